@@ -177,7 +177,7 @@ def test_a_deletion_leaves_a_bare_tombstone_until_it_expires(sluice, memory, clu
     monkeypatch.setattr(nominees, "TOMBSTONE_DAYS", 0)
     sluice.sync()
     assert stored("docs-sluice-1") == []
-    assert [record["kind"] for record in stored("sluice-state")] == ["run", "run"]
+    assert "item" not in {record["kind"] for record in stored("sluice-state")}
 
 
 def test_work_past_a_tasks_deadline_is_handed_on(sluice, memory, monkeypatch):

@@ -5,7 +5,8 @@ import os
 import pytest
 from msgspec.structs import replace
 
-from sluice.pipeline import gates, index, nominees, permissions
+from sluice.pipeline import gates, index, permissions
+from sluice.pipeline.job import Job
 from tests.support.chaos import MISHAPS
 from tests.support.memory import Memory
 from tests.support.simulation import Simulation
@@ -30,8 +31,7 @@ def old_permissions_win(patch):
 
 
 def a_failed_listing_sweeps(patch):
-    unproven = nominees.unproven
-    patch(nominees, "unproven", lambda run: unproven(replace(run, incomplete=set())))
+    patch(Job, "unproven_scopes", set())
 
 
 def a_new_text_keeps_the_old_gates(patch):

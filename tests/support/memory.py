@@ -38,6 +38,7 @@ class Memory:
         self.announced = []
         self.repeated = []  # Listed on every page.
         self.broken_scopes = set()
+        self.broken_items = set()
         self.signed_in = True
         self.changed = None  # If set, all that a listing with a cursor returns.
         self.page_size = 5
@@ -75,7 +76,7 @@ class MemorySource(Source[MemoryScan]):
             memory.cursors_given += [] if scope.permissions_only else [scope.cursor]
         elif scope.id in memory.broken_scopes:
             raise SourceError(f"page two of {scope.id} is broken")
-        if scope.cursor and memory.changed is not None:
+        if scope.cursor and memory.changed is not None and not scope.whole:
             items = [memory.item(name) for name in memory.changed if memory.rows[name].scope == scope.id]
             return Listing(items, changes_only=True, cursor=scope.cursor + 1)
         rest = sorted(name for name, row in memory.rows.items() if row.scope == scope.id and name > (step or ""))
@@ -89,6 +90,8 @@ class MemorySource(Source[MemoryScan]):
 
     async def fetch(self, scope, items, known):
         Memory.current.fetched += [item.id for item in items]
+        if Memory.current.broken_items & {item.id for item in items}:
+            raise SourceError("it cannot be read")
         rows = [(item.id, Memory.current.rows.get(item.id)) for item in items]
         return [
             Found(Document(name, name, row.text, "text/plain", fields=row.fields, parts=row.parts), row.version)

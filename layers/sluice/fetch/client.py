@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import random
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -84,13 +83,9 @@ class HttpClient:
         raise SourceError(f"more than {MAX_REDIRECTS} redirects")
 
     async def _send_with_retries(self, request: Request, url: str) -> Reply:
-        policy = self._query.retry_policy
         began = time.monotonic()
-        interval = policy.initial_interval
         refusal = None
-        for attempts_left in reversed(range(policy.maximum_attempts)):
-            backoff = min(interval, policy.maximum_interval) / 1000 * random.uniform(0.5, 1)
-            interval *= policy.multiplier
+        for attempts_left, backoff in self._query.retry_policy.waits():
             try:
                 reply = await self._send_signed(request, url)
             except Later as later:

@@ -1,17 +1,13 @@
 """How a source is reached: its credentials, retries and throttle."""
 
 import os
+import random
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import (
-    AfterValidator,
-    Field,
-    ValidationInfo,
-    model_validator,
-)
+from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 
 from sluice.model.base import Many, Settings
 
@@ -93,6 +89,13 @@ class RetryPolicy(Settings):
     maximum_attempts: int = Field(3, ge=1)
     multiplier: float = Field(2, ge=1)
     non_recoverable_errors: Many[str] = []
+
+    def waits(self) -> Iterator[tuple[int, float]]:
+        """For each attempt: how many are left after it, and the seconds to wait if it fails."""
+        interval = self.initial_interval
+        for left in reversed(range(self.maximum_attempts)):
+            yield left, min(interval, self.maximum_interval) / 1000 * random.uniform(0.5, 1)
+            interval *= self.multiplier
 
 
 class Throttle(Settings):

@@ -4,9 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Annotated, ClassVar
 
-from pydantic import (
-    AfterValidator,
-)
+from pydantic import AfterValidator
 
 from sluice.model.access import Access, principal, source_principal
 from sluice.model.base import Many, Settings

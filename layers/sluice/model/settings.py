@@ -4,21 +4,11 @@ from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import (
-    AfterValidator,
-    Field,
-    SerializeAsAny,
-    model_validator,
-)
+from pydantic import AfterValidator, Field, SerializeAsAny, model_validator
 
 from sluice.model.access import ANONYMOUS, EVERYONE, Access
 from sluice.model.base import Settings
-from sluice.model.connection import (
-    SECRET_KEYS,
-    SECRET_REFERENCE,
-    Credentials,
-    Query,
-)
+from sluice.model.connection import SECRET_KEYS, SECRET_REFERENCE, Credentials, Query
 from sluice.model.digest import digest
 from sluice.model.duration import seconds_in
 from sluice.model.keying import AddKey

@@ -59,7 +59,7 @@ def _promote(job: Job, after: str | None) -> Pages:
     for entries in job.ledger.find(nominees.WAITING, after):
         changes = []
         for entry in _confirmed(job, entries):
-            if entry.run != run.id and entry.scope not in run.fed | run.incomplete and not run.options.since:
+            if entry.run != run.id and entry.scope not in job.unproven_scopes and not run.options.since:
                 changes.append(Change(entry, erase=True))
             elif entry.understudy and (entry.run == run.id or not job.config.scan.has_own_permissions):
                 promoted = replace(entry, run=run.id, outcome="indexed", reason=None, understudy=None)
@@ -72,14 +72,14 @@ def _promote(job: Job, after: str | None) -> Pages:
 
 def _recheck(job: Job, after: str | None) -> Pages:
     """A crawl that was cut cannot tell what is gone by absence, so it asks for each page that it missed."""
-    for entries in job.ledger.find(nominees.unproven(job.run), after):
+    for entries in job.ledger.find(nominees.unproven(job), after):
         for scope, group in _by_scope(job, entries):
             job.then_fetch(Visits(scope, []), (Visit(Item(entry.item)) for entry in group))
         yield entries[-1].item
 
 
 def _erase(job: Job, after: str | None) -> Pages:
-    for entries in job.ledger.find(nominees.doomed(job.run), after):
+    for entries in job.ledger.find(nominees.doomed(job), after):
         confirmed = _confirmed(job, entries)
         for entry in confirmed:
             entry.reason = entry.reason if entry.run == job.run.id else nominees.UNLISTED
@@ -88,7 +88,7 @@ def _erase(job: Job, after: str | None) -> Pages:
 
 
 def _hide(job: Job, after: str | None) -> Pages:
-    for entries in job.ledger.find(nominees.doomed(job.run), after):
+    for entries in job.ledger.find(nominees.doomed(job), after):
         _apply(job, [Change(entry, access=NOBODY) for entry in _confirmed(job, entries)])
         yield entries[-1].item
 

@@ -1,12 +1,14 @@
 """The stages that read a source: its scopes, their items, what has changed, its directory and its check."""
 
 from collections import defaultdict
+from typing import TypeVar
 
 from sluice.errors import Later, SourceDown, SourceError
 from sluice.model.access import NOBODY, Access
 from sluice.model.content import Item, Listing, Scope
 from sluice.model.directory import Directory
-from sluice.pipeline.connect import with_source
+from sluice.pipeline.connect import Work, with_source
+from sluice.pipeline.cursors import cursors_of
 from sluice.pipeline.job import Job
 from sluice.pipeline.payloads import Change, Frontier, Link, Links, Listed, Step, Visit, Visits
 from sluice.pipeline.visit import visit_all
@@ -14,54 +16,38 @@ from sluice.sources.base import LinkedSource
 from sluice.sources.registry import source_class
 from sluice.store.ledger import Entry
 
+T = TypeVar("T")
+
 
 def open_source(job: Job) -> None:
-    try:
-        scopes = with_source(job, lambda source: source.scopes())
-    except Later as later:
-        if not job.postpone(later):
-            job.fail(f"the source keeps answering {later.refusal}")
-    except SourceError as error:
-        job.fail(error)
-    else:
-        if job.run.retry_of and issubclass(source_class(job.config.type), LinkedSource):
-            # With no task left, the review gathers the failed pages into this frontier.
-            job.effects.frontier = job.notes.add(Frontier({scope.id: scope for scope in scopes})), False
-            return
-        # A scope that is left out loses its documents, so it must be listed whole if it comes back.
-        job.effects.cursors |= dict.fromkeys(job.run.cursors.keys() - {scope.id for scope in scopes})
-        for scope in scopes:
-            scope.cursor, scope.since = job.run.cursors.get(scope.id), job.run.options.since
-            scope.whole = job.run.options.sweep and not scope.since
-            scope.permissions_only = job.run.mode == "permissions"
-            job.then("scan", Step(scope))
+    if (scopes := _ask(job, lambda source: source.scopes(), "the source")) is None:
+        return
+    run = job.run
+    if run.retry_of and issubclass(source_class(job.config.type), LinkedSource):
+        # With no task left, the review gathers the failed pages into this frontier.
+        job.effects.frontier = job.notes.add(Frontier({scope.id: scope for scope in scopes})), False
+        return
+    cursors = cursors_of(job.runtime.cluster, run).current
+    # A scope that is left out loses its documents, so it must be listed whole if it comes back.
+    job.effects.gathered.cursors = dict.fromkeys(cursors.keys() - {scope.id for scope in scopes})
+    for scope in scopes:
+        scope.cursor, scope.since = cursors.get(scope.id), run.options.since
+        scope.whole = run.options.sweep and not scope.since
+        scope.permissions_only = run.mode == "permissions"
+        job.then("scan", Step(scope))
 
 
 def scan(job: Job) -> None:
     step = job.note(Step)
-    try:
-        listing = with_source(job, lambda source: source.scan(step.scope, step.step))
-    except Later as later:
-        if not job.postpone(later):
-            job.fail(f"cannot list {step.scope.id}: {later.refusal}", step.scope)
-    except SourceError as error:
-        job.fail(error, None if isinstance(error, SourceDown) else step.scope)
-    else:
+    if listing := _ask(job, lambda source: source.scan(step.scope, step.step), step.scope.id, step.scope):
         _take_in(job, step.scope, listing)
 
 
 def directory(job: Job) -> None:
     step = job.note(Step).step
-    try:
-        part = with_source(job, lambda source: source.directory(step))
-    except Later as later:
-        if not job.postpone(later):
-            job.fail(f"cannot list its accounts and groups: {later.refusal}")
-    except SourceError as error:
-        job.fail(error)
-    else:
+    if part := _ask(job, lambda source: source.directory(step), "its accounts and groups"):
         job.effects.report.notices += part.notices
-        job.effects.directories.append(job.keep(Directory(part.members, part.fallbacks)))
+        job.effects.gathered.directories.add(job.keep(Directory(part.members, part.fallbacks)))
         for following in part.steps:
             job.then("directory", Step(step=following))
 
@@ -81,6 +67,18 @@ def check(job: Job) -> None:
             job.fail(f"nothing was {undone}, because the source's check failed: {cause}")
 
 
+def _ask(job: Job, listing: Work[T], what: str, scope: Scope | None = None) -> T | None:
+    """None if the task has been queued again, or has failed."""
+    try:
+        return with_source(job, listing)
+    except Later as later:
+        if not job.postpone(later):
+            job.fail(f"cannot list {what}: {later.refusal}", scope)
+    except SourceError as error:
+        job.fail(error, None if isinstance(error, SourceDown) else scope)
+    return None
+
+
 def _take_in(job: Job, scope: Scope, listing: Listing) -> None:
     job.effects.report.notices += listing.notices
     for problem in listing.problems:
@@ -88,9 +86,9 @@ def _take_in(job: Job, scope: Scope, listing: Listing) -> None:
     if listing.partial:
         job.effects.incomplete.add(scope.id)
     if listing.changes_only:
-        job.effects.fed.add(scope.id)
+        job.effects.gathered.fed.add(scope.id)
     if listing.cursor is not None:
-        job.effects.cursors[scope.id] = listing.cursor
+        job.effects.gathered.cursors[scope.id] = listing.cursor
     if scope.permissions_only:
         _take_permissions(job, listing)
     else:
@@ -105,7 +103,7 @@ def _take_permissions(job: Job, listing: Listing) -> None:
     for item in latest.values():
         items[item.access or Access()][item.id] = item.revision
     if items:
-        job.effects.listings.append(job.keep(Listed(job.stamp, list(items.items()))))
+        job.effects.gathered.listings.add(job.keep(Listed(job.stamp, list(items.items()))))
 
 
 def _take_content(job: Job, scope: Scope, listing: Listing) -> None:

@@ -1,113 +1,26 @@
-"""One attempt at a task: what it may read, and the effects that it leaves."""
+"""One attempt at a task: what it may read, and how it hands work on."""
 
 import time
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property, reduce
 from itertools import count, islice
-from typing import Any, TypeVar
+from operator import or_
+from typing import Any, TypeVar, cast, get_args
 
 import msgspec
 
 from sluice.errors import Later, PayloadLost
 from sluice.model.content import Scope
-from sluice.pipeline.payloads import Change, Changes, Visit, Visits
+from sluice.pipeline.effects import Effects
+from sluice.pipeline.payloads import Change, Changes, Chore, Step, Visit, Visits
 from sluice.pipeline.runtime import WORK, Runtime
 from sluice.store.documents import Documents
-from sluice.store.ledger import Ledger, Outcome
+from sluice.store.ledger import Ledger
 from sluice.store.notes import Notes
-from sluice.store.runs import Kind, Past, Report, Run, Task
+from sluice.store.runs import Gathered, Kind, Run, Task
 
 T = TypeVar("T")
-MAX_MESSAGES = 20
 EXTRACT_BATCH = 16
-
-
-@dataclass
-class Effects:
-    """Applied to the run once, however often the task is attempted."""
-
-    tasks: list[Task] = field(default_factory=list)
-    report: Report = field(default_factory=Report)
-    incomplete: set[str] = field(default_factory=set)
-    fed: set[str] = field(default_factory=set)
-    cursors: dict[str, Any] = field(default_factory=dict)
-    directories: list[str] = field(default_factory=list)
-    listings: list[str] = field(default_factory=list)
-    spent: list[str] = field(default_factory=list)  # Blobs that nothing needs once these effects are stored.
-    tally: Counter[str] = field(default_factory=Counter)
-    found: list[str] = field(default_factory=list)
-    kept: int = 0
-    frontier: tuple[str, bool] | None = None  # Its note, and whether it has more to release.
-    visited: Counter[Outcome] = field(default_factory=Counter)
-    chores: set[str] = field(default_factory=set)
-    is_unsound: bool = False
-    is_retriable: bool = False  # Items failed that the cursors have passed, so only a whole listing tries them again.
-    beside: str = ""  # The content run that this permission run has overlapped.
-    halt: bool = False
-    finish: bool = False
-
-    def apply(self, run: Run, now: float) -> None:
-        for task in self.tasks:
-            run.add(msgspec.structs.replace(task))
-        if self.frontier:
-            run.found = []
-            run.frontier, run.frontier_waits = self.frontier
-        run.found += self.found
-        run.kept += self.kept
-        run.incomplete |= self.incomplete
-        run.fed |= self.fed
-        run.directories += self.directories
-        run.listings += self.listings
-        run.new_cursors |= self.cursors
-        run.halted |= self.halt
-        run.is_unsound |= self.is_unsound
-        run.chores |= self.chores
-        run.visited = dict(self.visited + Counter(run.visited))
-        report = run.report
-        report.problems = list(dict.fromkeys(report.problems + self.report.problems))[:MAX_MESSAGES]
-        report.notices = list(dict.fromkeys(report.notices + self.report.notices))[:MAX_MESSAGES]
-        report.held += self.report.held
-        report.work = dict(self.tally + Counter(report.work))
-        if self.finish:
-            self._finish(run, now)
-
-    def _finish(self, run: Run, now: float) -> None:
-        report, mine = run.report, self.report
-        report.counts, report.reasons, report.failures = mine.counts, mine.reasons, mine.failures
-        report.documents, report.unread, report.samples = mine.documents, mine.unread, mine.samples
-        report.dropped = mine.dropped
-        began = datetime.fromtimestamp(int(run.started), UTC)
-        run.history = [Past(began, round(now - run.started, 1), report.counts, report.succeeded), *run.history[:9]]
-        run.finished = run.last_finished = now
-        run.last_report, run.tasks = report, {}
-        if report.succeeded:
-            run.last_success = now
-        if not (run.halted or run.options.since):
-            self._move_cursors(run)
-            if not (report.problems or run.retry_of):
-                run.as_of = run.started
-            if run.options.sweep and not run.retry_of:
-                run.last_sweep, run.failed_sweeps = run.started, (run.failed_sweeps + 1) * self.is_retriable
-        if run.is_unsound or (self.is_retriable and not run.options.sweep):
-            run.last_sweep = 0
-        # A scope that is gone, or whose documents were hidden or not all listed, must be listed whole next time.
-        void = {scope for scope, new in run.new_cursors.items() if new is None}
-        if run.mode == "permissions" or (run.options.sweep and run.lists_changes):
-            void |= run.incomplete
-        run.cursors = {scope: cursor for scope, cursor in run.cursors.items() if scope not in void}
-        run.held_cursors = {scope: cursor for scope, cursor in run.held_cursors.items() if scope not in void}
-        run.new_cursors, run.directories, run.listings = {}, [], []
-
-    def _move_cursors(self, run: Run) -> None:
-        """A content run may write gates that it listed before a permission run went past their change. So the cursors
-        of a permission run beside it are held back until one that began after that content run has ended."""
-        new = {scope: cursor for scope, cursor in run.new_cursors.items() if scope not in run.incomplete}
-        if not self.beside:
-            run.cursors, run.held_cursors = run.cursors | new, {}
-        elif not run.held_cursors or run.held_for != run.began_beside:
-            run.cursors, run.held_cursors, run.held_for = run.cursors | run.held_cursors, new, self.beside
 
 
 class Job:
@@ -123,6 +36,27 @@ class Job:
         self.documents = Documents(runtime.cluster, run.index, run.source)
         self.effects = Effects()
         self._blobs = count()
+
+    @cached_property
+    def gathered(self) -> Gathered:
+        """By all of the run's tasks that have ended."""
+        return reduce(or_, [*self.notes.read(self.run.filed, Gathered), self.run.gathered])
+
+    @cached_property
+    def unproven_scopes(self) -> set[str]:
+        """Those in which an item's absence proves nothing."""
+        return self.run.incomplete | self.gathered.fed
+
+    def next_chore(self, needed: Mapping[str, object]) -> str | None:
+        return next((name for name, is_needed in needed.items() if is_needed and name not in self.run.chores), None)
+
+    def begin_chore(self, name: str, undoes: Iterable[str] = ()) -> None:
+        """A review's next step: a kind of task, or else a pass in `chores`."""
+        self.effects.chores = {*self.run.chores, name}.difference(undoes)
+        if name in get_args(Kind):
+            self.then(cast(Kind, name), Step() if name == "directory" else None)
+        else:
+            self.then("chore", Chore(name))
 
     def note(self, shape: type[T]) -> T:
         return self.notes.read([self.task.payload or ""], shape)[0]

@@ -5,8 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from sluice.model.access import NOBODY
 from sluice.model.digest import digest
+from sluice.pipeline.cursors import cursor_notes
 from sluice.pipeline.job import Job
 from sluice.pipeline.runtime import Runtime
 from sluice.sources.folder import path_of
@@ -40,9 +43,8 @@ def is_replaced(old: Run, new: Run) -> bool:
 
 def to_erase(job: Job, left: list[Run]) -> list[Run]:
     run = job.run
-    if (
-        run.mode == "permissions" or run.halted or run.visited.keys() <= {"failed"}
-    ):  # Nothing has taken their place yet.
+    # In these cases nothing has taken their place yet.
+    if run.mode == "permissions" or run.halted or run.visited.keys() <= {"failed"}:
         return []
     return [old for old in left if is_replaced(old, run) or (run.options.allow_deletes and old.project == run.project)]
 
@@ -64,7 +66,7 @@ def retire(job: Job) -> None:
 
 
 def erase(cluster: Cluster, old: Run) -> Iterator[int]:
-    """A source's documents, ledger and runs. Yields the size of each page."""
+    """A source's documents, ledger, cursors and runs. Yields the size of each page."""
     stamp = max(run_record(cluster, old.key, mode).update(_stop) for mode in MODES)
     with _documents_of(cluster, old) as documents:
         for page in documents.items(None):
@@ -72,6 +74,7 @@ def erase(cluster: Cluster, old: Run) -> Iterator[int]:
             yield len(page)
     Ledger(cluster, old.key, lineage="").forget_lost_indexes(stamp)
     for mode in MODES:
+        cursor_notes(cluster, replace(old, mode=mode), stamp).delete_earlier()
         run_record(cluster, old.key, mode).update(Run.forget)
 
 

@@ -1,5 +1,6 @@
 """Which ledger entries a run has left in question."""
 
+from sluice.pipeline.job import Job
 from sluice.pipeline.keyed import DROPPED
 from sluice.store.cluster import matching
 from sluice.store.ledger import Filter
@@ -38,16 +39,17 @@ def unmet(run: Run) -> Filter:
     return _where(LIVE, but_not=matching(run=run.id))
 
 
-def unproven(run: Run) -> Filter:
+def unproven(job: Job) -> Filter:
     """Unmet, but in a listing that failed, was cut or held only changes."""
+    run = job.run
     is_partial = run.options.since or (run.retry_of and run.frontier)
-    return _where(unmet(run), LIVE if is_partial else {"terms": {"scope": sorted(run.incomplete | run.fed)}})
+    return _where(unmet(run), LIVE if is_partial else {"terms": {"scope": sorted(job.unproven_scopes)}})
 
 
-def doomed(run: Run) -> Filter:
+def doomed(job: Job) -> Filter:
     """Documents that the source disowned when asked, or that a complete listing left out."""
-    disowned = _where(LIVE, *matching(run=run.id, outcome="skipped"))
-    return {"bool": {"should": [disowned, _where(unmet(run), but_not=unproven(run))]}}
+    disowned = _where(LIVE, *matching(run=job.run.id, outcome="skipped"))
+    return {"bool": {"should": [disowned, _where(unmet(job.run), but_not=unproven(job))]}}
 
 
 def is_too_many(deletions: int, documents: int) -> bool:

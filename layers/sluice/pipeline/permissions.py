@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 from sluice.model.access import NOBODY, Access
 from sluice.model.directory import Directory
+from sluice.pipeline.cursors import leave_cursors
 from sluice.pipeline.gates import for_stored_text, gated
 from sluice.pipeline.identity import confirm
 from sluice.pipeline.job import Job
 from sluice.pipeline.leftovers import leftovers, to_hide
-from sluice.pipeline.payloads import Chore, Listed, Step
+from sluice.pipeline.payloads import Listed
 from sluice.store.documents import Body, Summary
-from sluice.store.runs import Kind, run_record
+from sluice.store.runs import Run, run_record
 from sluice.store.shape import origin_of
 
 
@@ -32,25 +33,22 @@ def review(job: Job) -> None:
         job.documents.refresh()
         documents, misgated = job.documents.count(), job.documents.count(unless_rule=job.config.rule_digest)
     lists_items = scan.has_own_permissions and not run.halted and (documents or "open" in run.chores)
-    steps: dict[str, tuple[object, Kind, object]] = {
-        "retire": (scan.has_documents and to_hide(job, leftovers(job.runtime)), "retire", None),
-        "regate": (misgated, "chore", Chore("regate")),
-        "directory": (scan.has_directory and not run.halted, "directory", Step()),
-        "open": (lists_items, "open", None),
+    needed = {
+        "retire": scan.has_documents and to_hide(job, leftovers(job.runtime)),
+        "regate": misgated,
+        "directory": scan.has_directory and not run.halted,
+        "open": lists_items,
         # Refused credentials can make a directory or a listing look empty.
-        "check": (scan.has_own_permissions and not run.halted, "check", None),
-        "confirm": (lists_items, "chore", Chore("confirm")),
-        "apply": (scan.role and not run.halted, "apply", None),
+        "check": scan.has_own_permissions and not run.halted,
+        "confirm": lists_items,
+        "apply": scan.role and not run.halted,
     }
-    for name, (is_needed, kind, note) in steps.items():
-        if is_needed and name not in run.chores:
-            job.effects.chores.add(name)
-            job.then(kind, note)
-            return
+    if chore := job.next_chore(needed):
+        job.begin_chore(chore)
+        return
     job.effects.finish = True
-    if run.new_cursors:
-        content = run_record(job.runtime.cluster, job.config.key).read()
-        job.effects.beside = content.id if content.is_live or content.finished > run.started else ""
+    content = run_record(job.runtime.cluster, job.config.key).read() if job.gathered.cursors else Run()
+    leave_cursors(job, beside=content.id if content.is_live or content.finished > run.started else "")
     job.effects.report.documents = documents if scan.has_documents else None
     if run.chores:
         job.ledger.refresh()
@@ -68,11 +66,11 @@ def regate(job: Job, after: str | None) -> Iterator[str]:
 def confirm_items(job: Job, after: str | None) -> Iterator[str]:
     """Gives each document the permissions that were listed for it, and hides those that were not listed."""
     listed: dict[str, _Listed] = {}
-    for part in sorted((job.blob(key, Listed) for key in job.run.listings), key=lambda part: part.stamp):
+    for part in sorted((job.blob(key, Listed) for key in job.gathered.listings), key=lambda part: part.stamp):
         for access, items in part.items:
             listed |= {job.documents.id_of(item): _Listed(access, part.stamp, items[item]) for item in items}
     unlisted = _Listed(NOBODY, job.run.first_stamp, None)
-    fed = job.run.fed - job.run.incomplete
+    fed = job.gathered.fed - job.run.incomplete
 
     def is_wrong(document: Summary) -> bool:
         is_disowned = job.config.scan.lists_children and document.parent in listed
@@ -97,7 +95,7 @@ def apply(job: Job) -> None:
     """The acl lane's one stage."""
     members: dict[str, set[str]] = {}
     fallbacks: dict[str, str] = {}
-    for key in job.run.directories:
+    for key in sorted(job.gathered.directories):
         part = job.blob(key, Directory)
         fallbacks |= part.fallbacks
         for group, names in part.members.items():

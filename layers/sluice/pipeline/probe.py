@@ -30,12 +30,14 @@ class Findings(Struct):
 
 def probe(runtime: Runtime, asked: Probe) -> Findings:
     from sluice.pipeline.connect import connected
+    from sluice.pipeline.cursors import cursors_of
 
     config, began = runtime.sources[asked.source], time.monotonic()
 
     async def ask(source: "Source[Any]") -> Findings:
         if asked.lag_only:
-            return Findings(lag=await source.lag(run_record(runtime.cluster, config.key).read().cursors))
+            cursors = cursors_of(runtime.cluster, run_record(runtime.cluster, config.key).read())
+            return Findings(lag=await source.lag(cursors.current))
         await source.check()
         return Findings(shortcomings=await source.shortcomings())
 

@@ -1,9 +1,9 @@
 """Runs whenever a run has no other task: it starts the next chore that is needed, or ends the run."""
 
 from sluice.pipeline import nominees, permissions, trial
+from sluice.pipeline.cursors import leave_cursors
 from sluice.pipeline.job import Job
 from sluice.pipeline.leftovers import leftovers, to_erase, to_hide
-from sluice.pipeline.payloads import Chore
 from sluice.store.ledger import Filter
 
 SAMPLE = 20
@@ -21,8 +21,8 @@ def review(job: Job) -> None:
     counts = job.ledger.count(
         live=nominees.LIVE,
         earlier=nominees.earlier(run),
-        unproven=nominees.unproven(run),
-        doomed=nominees.doomed(run),
+        unproven=nominees.unproven(job),
+        doomed=nominees.doomed(job),
         waiting=nominees.WAITING,
         expired=nominees.expired(run),
     )
@@ -42,23 +42,22 @@ def review(job: Job) -> None:
         "erase": may_delete and not is_held,
         # The source may have stopped listing them because they became more secret.
         "hide": counts["doomed"] and "check" in run.chores and job.config.has_varied_access,
-        # Once more after either of these, which may have freed a key.
-        f"promote {len(run.chores & {'adopt', 'erase'})}": counts["waiting"] and not run.halted,
+        "promote": counts["waiting"] and not run.halted,
         "expire": counts["expired"],
     }
-    if chore := next((name for name, is_needed in needed.items() if is_needed and name not in run.chores), None):
-        job.effects.chores.add(chore)
+    if chore := job.next_chore(needed):
         job.effects.is_unsound = chore == "hide"  # Only a whole listing shows them again.
-        if chore in ("check", "retire"):
-            job.then("check" if chore == "check" else "retire")
-        else:
-            job.then("chore", Chore(chore.split()[0]))
-        return None
+        # Either of these two may free a key that an item waits for.
+        return job.begin_chore(chore, undoes=["promote"] if chore in ("adopt", "erase") else [])
     job.effects.report.notices += [
         f"{old.source} is no longer configured, and its documents are still in the index {old.index}. "
         f"`sluice remove {old.source}` removes them."
         for old in left
     ]
+    if run.failed_sweeps and not run.options.sweep:
+        job.effects.report.notices.append(
+            "items failed when everything was last listed, and wait for the next sweep; `sluice retry` tries them now"
+        )
     if is_held:
         job.effects.report.held = counts["doomed"]
         job.effects.report.notices.append(nominees.held_notice(counts["doomed"], counts["earlier"]))
@@ -79,5 +78,6 @@ def _finish(job: Job, documents: int) -> None:
     report.failures = sample(nominees.failed_in(job.run.id)) if tally.counts["failed"] else {}
     report.unread = sample(nominees.unread(job.run)) if "indexed" in tally.reasons else {}
     report.dropped = sample(nominees.dropped(job.run)) if job.config.add_key else {}
+    leave_cursors(job)
     job.ledger.forget_lost_indexes(job.stamp)
     job.notes.delete_earlier()

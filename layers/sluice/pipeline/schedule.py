@@ -13,7 +13,7 @@ from sluice.model.digest import digest
 from sluice.model.duration import seconds_in
 from sluice.model.settings import SourceConfig
 from sluice.pipeline.dispatch import advance, message_for
-from sluice.pipeline.job import Effects
+from sluice.pipeline.effects import Effects
 from sluice.pipeline.leftovers import is_replaced, leftovers
 from sluice.pipeline.runtime import Message, Runtime
 from sluice.store.indexes import ensure_documents, ensure_identity, ensure_state, lineage_of
@@ -66,8 +66,7 @@ def start(runtime: Runtime, source: str, options: Options, *, resume: bool, mode
         fresh.started, fresh.project = now, runtime.project.name if runtime.project else ""
         fresh.location, fresh.is_restricted = config.scan.location or source, config.is_restricted
         if (last := content if mode == "trial" else run).lineage == lineage:
-            fresh.cursors, fresh.held_cursors, fresh.held_for = last.cursors, last.held_cursors, last.held_for
-            fresh.failed_sweeps = last.failed_sweeps
+            fresh.cursors, fresh.failed_sweeps = last.cursors, last.failed_sweeps
             fresh.retry_of = run.id if options.retry and is_sound else None
             fresh.last_sweep = last.last_sweep if last.reading == reading else 0
         fresh.mode, fresh.reading, fresh.rule = mode, reading, config.rule_digest

@@ -7,7 +7,7 @@ from sluice.model.content import Item
 from sluice.pipeline import nominees
 from sluice.pipeline.job import Job
 from sluice.pipeline.leftovers import leftovers, to_erase
-from sluice.pipeline.payloads import Change, Changes, Chore, Frontier, Visit, Visits
+from sluice.pipeline.payloads import Change, Changes, Frontier, Visit, Visits
 from sluice.store.cluster import matching
 from sluice.store.ledger import Entry, Ledger, Outcome
 
@@ -43,7 +43,7 @@ def compare(job: Job, after: str | None) -> Iterator[str]:
     for entries in job.ledger.find(nominees.LIVE, after):
         met = trial.get([entry.item for entry in entries])
         unmet = [entry for entry in entries if entry.item not in met]
-        unproven = {entry.scope for entry in unmet} if run.options.since else run.incomplete | run.fed
+        unproven = {entry.scope for entry in unmet} if run.options.since else job.unproven_scopes
         gone = (entry for entry in unmet if entry.scope not in unproven)
         trial.put(
             (Entry(e.item, e.scope, run.id, "deleted", nominees.UNLISTED, live=True) for e in gone),
@@ -57,15 +57,11 @@ def compare(job: Job, after: str | None) -> Iterator[str]:
 def review(job: Job) -> None:
     run, trial, report = job.run, _ledger(job), job.effects.report
     trial.refresh()
-    if not run.halted and "compare" not in run.chores:
-        job.effects.chores.add("compare")
-        return job.then("chore", Chore("compare"))
     # `live` marks the deletions that the source did not announce.
     counts = trial.count(doomed=nominees.LIVE, unlisted={"term": {"reason": nominees.UNLISTED}})
     doomed = counts["doomed"]
-    if doomed and not run.halted and "check" not in run.chores:
-        job.effects.chores.add("check")
-        return job.then("check")
+    if not run.halted and (chore := job.next_chore({"compare": True, "check": doomed})):
+        return job.begin_chore(chore)
     tally, before = trial.tally(run.id), job.ledger.count(live=nominees.LIVE)["live"]
     report.counts, report.reasons, job.effects.finish = tally.counts, tally.reasons, True
     if run.halted or (nominees.is_too_many(doomed, before) and not run.options.allow_deletes):

@@ -6,7 +6,9 @@ from pkgutil import resolve_name
 
 from sluice.errors import PayloadLost, UsageError
 from sluice.pipeline.dispatch import advance, message_for
-from sluice.pipeline.job import Effects, Job
+from sluice.pipeline.effects import Effects
+from sluice.pipeline.job import Job
+from sluice.pipeline.overflow import put_aside
 from sluice.pipeline.runtime import Message, Runtime
 from sluice.pipeline.supersession import Superseded, is_superseded
 from sluice.store.runs import Kind, Run, Task, run_record
@@ -19,6 +21,7 @@ STAGES: dict[Kind, str] = {
     "scan": "sluice.pipeline.crawl:scan",
     "fetch": "sluice.pipeline.crawl:fetch",
     "plan": "sluice.pipeline.plan:plan",
+    "release": "sluice.pipeline.overflow:release",
     "check": "sluice.pipeline.crawl:check",
     "index": "sluice.pipeline.index:index",
     "review": "sluice.pipeline.review:review",
@@ -83,6 +86,7 @@ def _attempt(job: Job) -> Effects:
         stage(job)
     except (PayloadLost, UsageError) as hopeless:
         return _give_up(job, str(hopeless))
+    put_aside(job)
     job.notes.save()
     return job.effects
 

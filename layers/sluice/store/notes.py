@@ -60,3 +60,7 @@ class Notes:
 
     def _part_ids(self, key: str) -> list[str]:
         return [f"note-{self._owner}-{key}-{part}" for part in range(int(key.rpartition("-")[2]))]
+
+
+def stamp_of(key: str) -> int:
+    return int(key.partition("-")[0])

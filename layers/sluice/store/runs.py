@@ -2,19 +2,19 @@
 
 from collections import Counter
 from datetime import datetime
+from operator import or_, sub
 from typing import Any, Literal
 
 from msgspec import Struct, convert, field
-from msgspec.structs import asdict, replace
+from msgspec.structs import asdict, astuple, replace
 
 from sluice.model.names import STATE_INDEX, source_key
 from sluice.store.cluster import Cluster
 from sluice.store.ledger import Outcome
 from sluice.store.records import Record
 
-Kind = Literal[
-    "open", "scan", "fetch", "plan", "check", "index", "review", "chore", "retire", "directory", "apply", "extract"
-]
+_CrawlKind = Literal["open", "scan", "fetch", "plan", "check", "directory", "release"]
+Kind = Literal[_CrawlKind, "index", "review", "chore", "retire", "apply", "extract"]
 Lane = Literal["crawl", "index", "acl", "extract"]
 Mode = Literal["content", "permissions", "trial"]
 MODES: tuple[Mode, ...] = ("permissions", "content")  # Those of a sync, in order.
@@ -77,6 +77,26 @@ class Report(Struct):
         return replace(self, problems=problems, notices=notices, work=tally)
 
 
+class Gathered(Struct, omit_defaults=True):
+    """What listings have left for the run's end."""
+
+    cursors: dict[str, Any] = {}  # By scope. None says that the scope is gone.
+    fed: set[str] = set()  # Scopes of which only the changes were listed.
+    directories: set[str] = set()  # Blobs: the parts of the source's directory.
+    listings: set[str] = set()  # Blobs: the permissions of its items.
+
+    @property
+    def size(self) -> int:
+        return sum(map(len, astuple(self)))
+
+    def __or__(self, later: "Gathered") -> "Gathered":
+        return Gathered(*map(or_, astuple(self), astuple(later)))
+
+    def __sub__(self, filed: "Gathered") -> "Gathered":
+        moved = {scope: cursor for scope, cursor in self.cursors.items() if cursor != filed.cursors.get(scope, ...)}
+        return Gathered(moved, *map(sub, astuple(self)[1:], astuple(filed)[1:]))
+
+
 class Past(Struct):
     started: datetime
     seconds: float
@@ -107,25 +127,21 @@ class Run(Struct, omit_defaults=True):
 
     tasks: dict[int, Task] = {}  # Those still open. None left proves that a phase is complete.
     last_task: int = 0
-    chores: set[str] = set()  # Those begun. Each is done once.
+    chores: set[str] = set()  # Those begun, and not to be done again.
     retry_of: str | None = None  # The run whose failed items alone are to be visited.
     visited: dict[Outcome, int] = {}
     halted: bool = False
     is_unsound: bool = False  # The index may lack documents, so the next run must list every item.
-    incomplete: set[str] = set()  # Scopes in which absence proves nothing.
-    fed: set[str] = set()  # Scopes of which only the changes were listed.
-    directories: list[str] = []  # Blobs: the parts of the source's directory.
-    listings: list[str] = []  # Blobs: the permissions of its items.
+    incomplete: set[str] = set()  # Scopes whose listing failed or was cut.
+    gathered: Gathered = field(default_factory=Gathered)
+    filed: list[str] = []  # Notes of what was gathered before that.
     found: list[str] = []  # Notes of links that are not yet in the frontier.
     frontier: str | None = None
     frontier_waits: bool = False
     kept: int = 0  # Visits that count against the source's limit on items.
-    new_cursors: dict[str, Any] = {}
     report: Report = field(default_factory=Report)
 
-    cursors: dict[str, Any] = {}
-    held_cursors: dict[str, Any] = {}
-    held_for: str = ""  # The content run whose end they wait for.
+    cursors: str | None = None  # Their note.
     last_sweep: float = 0
     failed_sweeps: int = 0  # In a row.
     reading: str = ""  # The settings that the cursors were reached with.
@@ -143,6 +159,11 @@ class Run(Struct, omit_defaults=True):
     @property
     def is_live(self) -> bool:
         return bool(self.id) and not self.finished
+
+    @property
+    def has_read_all(self) -> bool:
+        """At its end: whether it asked for the whole source, or for all its changes."""
+        return not (self.halted or self.options.since)
 
     def silence(self, now: float) -> float:
         """Seconds since a task began, ended or fell due."""

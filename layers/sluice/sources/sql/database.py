@@ -48,17 +48,16 @@ class Database:
         return (await self._run(statement))[0]
 
     async def _run(self, statement: sa.Executable) -> tuple[list[str], Sequence[Any]]:
-        attempt = 0
+        waits = self._policy.waits()
         while True:
+            attempts_left, backoff = next(waits)
             try:
                 async with self._throttler.turn():
                     return await asyncio.to_thread(self._execute, statement)
             except (SourceDown, SQLAlchemyError) as error:
-                attempt += 1
-                if attempt >= self._policy.maximum_attempts or not isinstance(error, SourceDown | OperationalError):
+                if not (attempts_left and isinstance(error, SourceDown | OperationalError)):
                     raise (error if isinstance(error, SourceDown) else self._refusal(error)) from None
-            wait = self._policy.initial_interval * self._policy.multiplier ** (attempt - 1)
-            await asyncio.sleep(min(wait, self._policy.maximum_interval) / 1000)
+            await asyncio.sleep(backoff)
 
     def _execute(self, statement: sa.Executable) -> tuple[list[str], Sequence[Any]]:
         with self._connect() as connection:  # Its transaction is never committed.

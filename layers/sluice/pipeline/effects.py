@@ -1,0 +1,87 @@
+"""What a task leaves in its run's record."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from sluice.store.ledger import Outcome
+from sluice.store.runs import Gathered, Past, Report, Run, Task
+
+MAX_MESSAGES = 20
+
+
+class Filing(NamedTuple):
+    position: int  # Of two tasks that file at once, only the first to end finds it free.
+    note: str
+    gathered: Gathered
+
+
+@dataclass
+class Effects:
+    """Applied to the run once, however often the task is attempted."""
+
+    tasks: list[Task] = field(default_factory=list)
+    report: Report = field(default_factory=Report)
+    incomplete: set[str] = field(default_factory=set)
+    gathered: Gathered = field(default_factory=Gathered)
+    filing: Filing | None = None
+    spent: list[str] = field(default_factory=list)  # Blobs that nothing needs once these effects are stored.
+    tally: Counter[str] = field(default_factory=Counter)
+    found: list[str] = field(default_factory=list)
+    kept: int = 0
+    frontier: tuple[str, bool] | None = None  # Its note, and whether it has more to release.
+    visited: Counter[Outcome] = field(default_factory=Counter)
+    chores: set[str] | None = None  # From a review: all that need not be begun again.
+    is_unsound: bool = False
+    halt: bool = False
+    finish: bool = False
+    # These count only with `finish`.
+    cursors: str | None = None  # Their note. A run that is ended by force leaves none, so the next lists everything.
+    is_retriable: bool = False  # Items failed that the cursors have passed, so only a whole listing tries them again.
+
+    def apply(self, run: Run, now: float) -> None:
+        for task in self.tasks:
+            run.add(replace(task))
+        if self.frontier:
+            run.found = []
+            run.frontier, run.frontier_waits = self.frontier
+        if self.filing and self.filing.position == len(run.filed):
+            run.filed.append(self.filing.note)
+            run.gathered -= self.filing.gathered
+        run.gathered |= self.gathered
+        run.found += self.found
+        run.kept += self.kept
+        run.incomplete |= self.incomplete
+        run.halted |= self.halt
+        run.is_unsound |= self.is_unsound
+        run.chores = run.chores if self.chores is None else self.chores
+        run.visited = dict(self.visited + Counter(run.visited))
+        report = run.report
+        report.problems = list(dict.fromkeys(report.problems + self.report.problems))[:MAX_MESSAGES]
+        report.notices = list(dict.fromkeys(report.notices + self.report.notices))[:MAX_MESSAGES]
+        report.held += self.report.held
+        report.work = dict(self.tally + Counter(report.work))
+        if self.finish:
+            self._finish(run, now)
+
+    def _finish(self, run: Run, now: float) -> None:
+        sofar = run.report
+        run.report = run.last_report = report = replace(
+            self.report, problems=sofar.problems, notices=sofar.notices, held=sofar.held, work=sofar.work
+        )
+        began = datetime.fromtimestamp(int(run.started), UTC)
+        run.history = [Past(began, round(now - run.started, 1), report.counts, report.succeeded), *run.history[:9]]
+        run.finished = run.last_finished = now
+        run.tasks, run.gathered, run.filed, run.cursors = {}, Gathered(), [], self.cursors
+        if report.succeeded:
+            run.last_success = now
+        if run.has_read_all and not run.retry_of:
+            if not report.problems:
+                run.as_of = run.started
+            if run.options.sweep:
+                run.last_sweep, run.failed_sweeps = run.started, (run.failed_sweeps + 1) * self.is_retriable
+        if run.is_unsound or (self.is_retriable and not run.options.sweep):
+            run.last_sweep = 0

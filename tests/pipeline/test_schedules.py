@@ -1,0 +1,91 @@
+"""Scheduled runs, which list only what has changed since their cursors."""
+
+import time
+from pathlib import Path
+
+import pytest
+
+from sluice.config.load import load
+from sluice.pipeline import overflow, worker
+from sluice.runtime.local import runner
+from sluice.store.runs import MODES, Options, run_record
+from tests.support.command import command, configure
+from tests.support.memory import Row
+
+HOUR = 3600
+
+
+@pytest.fixture
+def sources(memory):
+    configure(docs={"type": "memory"})
+    return load(Path("indexer.yaml"), {}).sources
+
+
+@pytest.fixture
+def scheduled(cluster, sources):
+    def run():
+        reports = [runner.sync(cluster, sources, None, Options(), mode, print, lambda *_: None) for mode in MODES]
+        return reports[-1]["docs"]
+
+    return run
+
+
+def notes_in(cluster):
+    cluster.refresh(f"{cluster.prefix}sluice-state")
+    return cluster.request("GET", f"{cluster.prefix}sluice-state/_count", q="kind:note")["count"]
+
+
+def test_many_scopes_do_not_swell_the_runs_record(sluice, memory, scheduled, monkeypatch):
+    monkeypatch.setattr(overflow, "MAX_TASKS", 4)
+    monkeypatch.setattr(overflow, "MAX_GATHERED", 4)
+    sizes = []
+
+    def watched(job):
+        sizes.append((sum(task.lane == "crawl" for task in job.run.tasks.values()), job.run.gathered.size))
+        overflow.put_aside(job)
+
+    monkeypatch.setattr(worker, "put_aside", watched)
+    memory.rows = {f"r{number:02}": Row("old", scope=f"s{number:02}") for number in range(24)}
+    assert scheduled().counts["indexed"] == 24
+
+    memory.rows["r03"].text, memory.changed = "new", ["r03"]
+    memory.cursors_given.clear()
+    report = scheduled()
+    assert memory.cursors_given == [1] * 25
+    assert (report.counts["indexed"], report.counts["deleted"]) == (1, 0)
+    assert (sluice.search("old")["total"], sluice.titles("new")) == (23, ["r03"])
+    tasks, gathered = map(max, zip(*sizes, strict=True))
+    assert (tasks, gathered <= 8) == (4, True)
+
+
+def test_a_source_keeps_few_notes_and_none_once_it_is_removed(cluster, memory, scheduled):
+    memory.fill(2)
+    for _ in range(4):
+        scheduled()
+    assert notes_in(cluster) == 4  # For each mode, the cursors in force and those before them.
+    configure(other={"type": "memory", "scan": {"index": "other"}})
+    assert command("remove", "docs", "--yes").code == 0
+    assert notes_in(cluster) == 0
+
+
+def test_lost_cursors_mean_a_whole_listing(sluice, cluster, memory, scheduled):
+    memory.fill(2)
+    scheduled()
+    assert notes_in(cluster)
+    cluster.request("POST", f"{cluster.prefix}sluice-state/_delete_by_query", q="kind:note")
+    memory.rows["new"], memory.changed = Row("x"), []
+    assert scheduled().succeeded
+    assert set(sluice.documents()) == set(memory.rows)
+
+
+def test_an_item_that_fails_in_a_sweep_is_tried_after_an_hour_and_then_after_two(cluster, memory, sources, scheduled):
+    def tries_after(seconds):
+        record = run_record(cluster, sources["docs"].key)
+        record.update(lambda run: setattr(run, "last_sweep", time.time() - seconds))
+        report = scheduled()
+        assert bool(report.failed) != any("sluice retry" in notice for notice in report.notices)
+        return bool(report.failed)
+
+    memory.rows, memory.broken_items, memory.changed = {"a": Row("x")}, {"a"}, []
+    assert scheduled().failed
+    assert [tries_after(hours * HOUR) for hours in (0.9, 1, 1.9, 2)] == [False, True, False, True]
