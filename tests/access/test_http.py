@@ -8,6 +8,7 @@ import pytest
 from jsonschema import validate as validate_reply
 from openapi_spec_validator import validate
 
+from sluice.api.http.routes import KEEPING, READING
 from sluice.store.cluster import Cluster
 from tests.support.api import Client, key_for, serving
 from tests.support.command import process
@@ -95,6 +96,12 @@ def test_the_replies_match_the_openapi_description(api, key):
     for path, target in targets.items():
         schema = described["paths"][path]["get"]["responses"]["200"]["content"]["application/json"]["schema"]
         validate_reply(api.get(target, key).json(), schema | {"components": described["components"]})
+
+
+def test_every_route_that_is_described_as_closed_refuses_a_stranger(api, key):
+    for route in READING + KEEPING:
+        target = route.path.format(id="0" * 32, email="ann@example.com") + "?q=a" * (route.path == "/suggest")
+        assert api.call(route.method, target).status == (200 if route.caller == "anyone" else 401), route.path
 
 
 def test_requests_at_once_never_get_each_others_results(api, key):

@@ -29,6 +29,7 @@ def test_excels_encodings_and_separators(encoding, separator):
     "text",
     [
         "Staff groups, as of March\n\n,\n" + CLEAN.replace("\n", ",,\n\n"),
+        "sep=\r\n" + CLEAN,
         "sep=;\n" + CLEAN.replace(",", ";"),
         "\n".join('"' + line.replace(",", '" , "') + '"' for line in CLEAN.splitlines()),
         CLEAN.replace("\n", "\r"),

@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import pytest
@@ -66,6 +67,39 @@ def test_a_bare_deny_keeps_the_default_one():
     assert loaded(text).sources["site"].rule.deny == ("group:temps",)
 
 
+@pytest.mark.parametrize(
+    ("rest", "bare"),
+    [
+        ("    scan:\n      path: .\n", "      index:\n"),
+        ("    scan: {path: .}\n    query:\n", "      throttle:\n"),
+        ("    scan: {path: .}\n    query:\n      retryPolicy: {maximumAttempts: 9}\n", "      retry:\n"),
+        ("    scan: {path: .}\n    addKey: {key_fields: [a]}\n", "    add_key:\n"),
+    ],
+)
+def test_a_setting_with_nothing_after_it_counts_as_absent(rest, bare):
+    text = "index:\n  files:\n    access: everyone\n" + rest
+    assert loaded(text + bare) == loaded(text)
+
+
+def test_a_character_that_json_escapes_in_two_halves_is_one():
+    source = {"scan": {"path": "."}, "access": {"allow": "team \U0001f680"}}
+    assert loaded(json.dumps({"index": {"files": source}})).sources["files"].rule.gates == (("group:team \U0001f680",),)
+
+
+def test_a_crawl_finds_the_files_ca_bundle_as_a_sync_does(monkeypatch, tmp_path):
+    flags, path = {"base_path": "https://example.com/", "index": "a"}, Path("conf/indexer.yaml")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    for written, meant in (("a.pem", tmp_path / "conf/a.pem"), ("~/b.pem", tmp_path / "b.pem"), ("", None)):
+        if meant:
+            meant.parent.mkdir(exist_ok=True)
+            meant.touch()
+        synced = loaded(f"defaults:\n  query:\n    caBundle: {written}\n{WEB}").sources["site"]
+        assert one_site(flags, {}, path).query.ca_bundle == synced.query.ca_bundle == meant
+    path.write_text("defaults: {query: {caBundle: [a.pem]}}")
+    with pytest.raises(UsageError, match=r"indexer.yaml:1: query.caBundle"):
+        one_site(flags, {}, path)
+
+
 @pytest.mark.parametrize("text", ["/a,/b c", "[/a, /b c]", "['/a', '/b c']", '["/a","/b c"]', "[‘/a’, ‘/b c’]"])
 def test_a_list_may_be_written_in_any_common_way(text):
     flags = {
@@ -106,6 +140,9 @@ def test_a_file_saved_on_windows_reads_the_same(encoding):
         (WEB + "      index: sluice-state", ":6: index: the index name 'sluice-state' is reserved"),
         (WEB.replace("https://", ""), ":5: basePath: must be a folder, or a URL"),
         ("index:\n  site:\n    type: web\n", ":2: `basePath` is missing"),
+        (WEB + "    auth: {method: , credentials: {apiKey: K}}", ":6: unknown auth method ''"),
+        (WEB + "    addKey: {}\n    add_key: {}", ":7: `add_key` is another name for `addKey`"),
+        (WEB + '    access: {allow: "a\\ud800"}', ":6: holds a character that is not text"),
         (WEB + "    auth: {method: Bearer}", ":6: unknown auth method 'Bearer'"),
         (WEB + "    auth: {method: ApiKey, credentials: {apiKey: K}}", ":2: say who may see this source"),
         ("index:\n  hr:\n    type: files\n    scan: {path: .}", ":2: say who may see this source"),
@@ -217,6 +254,7 @@ def test_what_belongs_to_one_site_never_reaches_another():
         (["./missing", "--index", "a"], "there is no folder"),
         (["http://127.0.0.1/"], "name the index with --index"),
         (["http://127.0.0.1/", "--index", "My Docs"], "--index: index: 'My Docs' cannot name an index"),
+        (["http://127.0.0.1/", "--index", "a", "--allow", "caf\udce9"], "--allow: holds a character that is not text"),
         (["http://127.0.0.1/", "--index", "a", "--rate", "-1"], "--rate: must be a number of requests a second"),
         (["http://127.0.0.1/", "--index", "a", "--header", "A: ${UNSET}", "--public"], "the secret UNSET is not set"),
     ],
@@ -232,3 +270,8 @@ def test_init_writes_a_file_that_loads_and_obeys_robots():
     assert command("init").code == 0
     assert load(Path("indexer.yaml"), {}).sources["website"].scan.obey_robots is True
     assert "already exists" in command("init").err
+    assert "already exists" in command("init", "--config", ".").err
+
+
+def test_options_that_are_nested_too_deeply_are_refused():
+    assert command("key", "--options", '{"a":' + "[" * 100_000).code == 2

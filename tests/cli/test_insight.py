@@ -128,6 +128,20 @@ def test_check_names_each_failure_with_its_remedy_and_indexes_nothing(sluice, si
     assert re.search("failed +cluster: cannot reach", command("check").out)
 
 
+def test_a_remedy_goes_by_the_status_and_not_by_digits_in_the_address(sluice, site):
+    site.pages = {"/403/": Answer(status=404)}
+    configure(site={"type": "web", "scan": {"basePath": f"{site.url}/403/"}})
+    assert command("check", "--json").json["checks"][-1]["message"].endswith("; check the address")
+
+
+def test_a_user_without_a_name_is_audited_by_number(cluster, monkeypatch):
+    for name in ("LOGNAME", "USER", "LNAME", "USERNAME"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(os, "getuid", lambda: 54_321_987)
+    key_for("ann")
+    assert "by user 54321987 on " in command("apikey", "audit").out
+
+
 def test_status_and_who_may_read_it_over_http(sluice, site, memory, cluster, serve):
     site.pages = {"/": page("home", ["a", "b"]), "/a": Answer(status=429)}
     configure(docs={"type": "memory"}, site={"type": "web", "scan": {"basePath": site.url}})

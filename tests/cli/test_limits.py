@@ -9,7 +9,8 @@ from pathlib import Path
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from sluice.config.load import SECTIONS, SOURCE_KEYS, load
+from sluice.config.entry import SOURCE_KEYS
+from sluice.config.load import SECTIONS, load
 from sluice.config.validate import keys_of
 from sluice.errors import SourceError, UsageError
 from sluice.extract.html import Page

@@ -30,7 +30,7 @@ STRANGER = Viewer(frozenset({ANONYMOUS}))
 
 def viewer_of(roll: Roll, person: str | None, groups: Sequence[str], now: float) -> Viewer:
     """Without a person, it is whoever holds a key."""
-    literal = {EVERYONE, person or EVERYONE}
+    literal = {EVERYONE, person or EVERYONE}  # These rest on no directory, so they never go stale.
     held = {*groups, *roll.everyone}
     stale = [source for source in roll.sources.values() if source.role and not source.is_fresh(now)]
     confirmed = {confirmed_principal(k) for k, s in roll.sources.items() if s.role == "own" and s.is_fresh(now)}
@@ -43,8 +43,9 @@ def viewer_of(roll: Roll, person: str | None, groups: Sequence[str], now: float)
         believed = {name for name in held if not name.startswith(doubted)} if doubted else held
     group_files = [source for source in roll.sources.values() if source.role == "groups"]
     return Viewer(
-        frozenset(literal | believed | confirmed),
-        frozenset(literal | held | set(roll.undefined)) if person else None,
+        principals=frozenset(literal | believed | confirmed),
+        # A membership that is too old to admit still denies.
+        denied_as=frozenset(literal | held | set(roll.undefined)) if person else None,
         knows_groups=bool(group_files) and all(source.is_fresh(now) for source in group_files),
         positions=GATE_POSITIONS if confirmed else CONFIGURED_GATES,
         notices=tuple(map(_notice, stale)),

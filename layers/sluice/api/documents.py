@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Struct, convert
 
 from sluice.api.view import View
-from sluice.model.access import EVERYONE, GROUP, USER
+from sluice.model.access import EVERYONE, GROUP, USER, confirmed_principal
 
 SAMPLE = 5
 PAGE = 1000
@@ -59,8 +59,8 @@ def reach(view: View, email: str) -> Reach:
         total, sample = visible(view, index, size=SAMPLE)
         return Seen(total, sample)
 
-    others = view.viewer.principals - {EVERYONE, USER + email}
-    groups = [name.removeprefix(GROUP).removeprefix(USER) for name in others if not name.startswith("confirmed:")]
+    others, confirmed = view.viewer.principals - {EVERYONE, USER + email}, confirmed_principal("")
+    groups = [name.removeprefix(GROUP).removeprefix(USER) for name in others if not name.startswith(confirmed)]
     return Reach(sorted(groups), {index: seen(index) for index in sorted(view.indexes)}, list(view.viewer.notices))
 
 

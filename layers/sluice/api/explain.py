@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from sluice.access.groups import Memberships
 from sluice.api.view import View
-from sluice.model.access import GROUP, USER, email_of, principal
+from sluice.model.access import GROUP, USER, confirmed_principal, email_of, principal
 from sluice.model.digest import digest
 from sluice.model.names import EVERY_INDEX
 from sluice.store.cluster import Cluster
@@ -34,7 +34,7 @@ class Finding(Struct):
     gates: list[Gate] = []
     deny: list[str] = []
     visible: bool | None = None
-    denied_by: list[str] = []  # A chain.
+    denied_by: list[str] = []  # A chain, as a gate's, to what is denied.
 
 
 class Explanation(Struct):
@@ -48,22 +48,19 @@ def explain(cluster: Cluster, addresses: list[str], email: str | None) -> Explan
     """`addresses` are the spellings of one URL, or an item's id."""
     runs = {(run.source, run.index): run for run in all_runs(cluster) if run.id and run.mode == "content"}
     view = View.of(cluster, email)
+    origins = [digest(source, item) for source, _ in runs for item in addresses]
     findings = []
-    for index, hit in _documents(
-        cluster, addresses, [digest(source, item) for source, _ in runs for item in addresses]
-    ):
+    for index, hit in _documents(cluster, addresses, origins):
         stored, internal = hit["_source"], hit["_source"]["sluice"]
-        entries = _entries(cluster, runs.get((stored["source"], index)), [internal["item"]])
+        # Asking for some fields only drops their empty lists.
+        gates = [internal.get(f"gate_{position}", []) for position in range(internal["gate_count"])]
+        deny = internal.get("deny", [])
         finding = Finding(stored["source"], index, True, indexed_at=stored["indexed_at"], id=hit["_id"])
-        for entry in entries:
+        finding.gates, finding.deny = [Gate(_shown(gate)) for gate in gates], _shown(deny)
+        for entry in _entries(cluster, runs.get((stored["source"], index)), [internal["item"]]):
             finding.reason, finding.found_from = entry.reason, entry.parent
-        gates = [internal[f"gate_{position}"] for position in range(internal["gate_count"])]
-        finding.gates, finding.deny = (
-            [Gate(list(map(_shown, gate))) for gate in gates],
-            list(map(_shown, internal["deny"])),
-        )
         if email:
-            _judge(cluster, view, principal(email_of(email)), finding, gates, internal["deny"])
+            _judge(cluster, view, principal(email_of(email)), finding, gates, deny)
         findings.append(finding)
     for place in runs.keys() - {(finding.source, finding.index) for finding in findings}:
         findings += [
@@ -76,23 +73,12 @@ def explain(cluster: Cluster, addresses: list[str], email: str | None) -> Explan
 
 
 def _documents(cluster: Cluster, addresses: list[str], origins: list[str]) -> Iterator[tuple[str, Any]]:
+    """Each hit with its index's name. No permission filter applies."""
     if names := {real: name for name, real in document_indexes(cluster).items()}:
         fields = {"includes": ["source", "indexed_at", "sluice.item", "sluice.gate_*", "sluice.deny"]}
-        either = {
-            "bool": {
-                "should": [
-                    {"terms": {"url": addresses}},
-                    {"terms": {"sluice.origin": origins}},
-                    {"ids": {"values": origins}},
-                ]
-            }
-        }
-        body = {"query": either, "size": 50, "sort": "sluice.id", "_source": fields}
+        ways = [{"terms": {"url": addresses}}, {"terms": {"sluice.origin": origins}}, {"ids": {"values": origins}}]
+        body = {"query": {"bool": {"should": ways}}, "size": 50, "sort": "sluice.id", "_source": fields}
         for hit in cluster.search(cluster.prefix + EVERY_INDEX, body)["hits"]["hits"]:
-            internal = hit["_source"]["sluice"]  # Filtering the source drops its empty lists.
-            hit["_source"]["sluice"] = (
-                {f"gate_{n}": [] for n in range(internal["gate_count"])} | {"deny": []} | internal
-            )
             yield names[hit["_index"]], hit
 
 
@@ -103,30 +89,31 @@ def _entries(cluster: Cluster, run: Run | None, items: list[str]) -> list[Entry]
 def _judge(
     cluster: Cluster, view: View, person: str, finding: Finding, gates: list[list[str]], deny: list[str]
 ) -> None:
+    """Adds to the finding whether the person passes each gate, and through which groups."""
     identities, viewer = Identities(cluster), view.viewer
     sources = identities.roll.read().sources.values()
     memberships = Memberships([identities.directory(source) for source in sources if source.note])
-
-    def chain(targets: set[str]) -> list[str]:
-        return list(map(_shown, memberships.chain(person, targets)))
-
     for gate, names in zip(finding.gates, gates, strict=True):
-        held = viewer.principals.intersection(names)
-        gate.passed, gate.chain = bool(held), chain(set(held))
+        held = set(names) & viewer.principals
+        gate.passed, gate.chain = bool(held), _shown(memberships.chain(person, held))
     in_doubt = [
         name
         for name in deny
         if name in (viewer.denied_as or ()) or (name.startswith(GROUP) and not viewer.knows_groups)
     ]
-    unknown = [f"{_shown(name)}, whose members are not known" for name in in_doubt[:1]]
-    finding.denied_by = chain(set(deny)) or unknown
+    unknown = [f"{name}, whose members are not known" for name in _shown(in_doubt[:1])]
+    finding.denied_by = _shown(memberships.chain(person, set(deny))) or unknown
     # The verdict is the search's own, so the explanation cannot differ from what the person gets.
-    finding.visible = bool(
-        view.search({"ids": {"values": [finding.id]}}, {"_source": False}, [finding.index])["hits"]["hits"]
-    )
+    reply = view.search({"ids": {"values": [finding.id]}}, {"_source": False}, [finding.index])
+    finding.visible = bool(reply["hits"]["hits"])
 
 
-def _shown(name: str) -> str:
-    if name.startswith("confirmed:"):
-        return "anyone, while the source's permissions are fresh"
-    return name.removeprefix(USER).removeprefix("source:").replace(GROUP, "group ", name.startswith(GROUP))
+def _shown(principals: list[str]) -> list[str]:
+    def shown(name: str) -> str:
+        if name.startswith(confirmed_principal("")):
+            return "anyone, while the source's permissions are fresh"
+        if name.startswith(GROUP):
+            return f"group {name.removeprefix(GROUP)}"
+        return name.removeprefix(USER).removeprefix("source:")
+
+    return list(map(shown, principals))

@@ -60,6 +60,7 @@ class Explain(_Operation, tag="explain"):
     email: str | None = None
 
 
+# On AWS the search function answers the first kind, and the apikey function the second.
 Reading = SearchAs | ListVisible
 Keeping = Identify | AddKey | RemoveKey | ListKeys | ReadAudit | Explain
 

@@ -12,7 +12,7 @@ MAX_LENGTH = 1000
 MAX_CLAUSES = 700  # OpenSearch takes 1,024 in all. Terms beyond these are left out.
 MAX_UNSPACED = 56  # Characters of one Chinese, Japanese or Korean term.
 
-_SEARCHED = "sluice.searched"
+_SEARCHED = "sluice.searched"  # The text of the `fields` that pipelines.yaml names.
 _MAIN_FIELDS = ["title^4", "sluice.headline^3", "description^0.1", "content"]
 _FIELDS = [
     *_MAIN_FIELDS,
@@ -30,9 +30,13 @@ _OPTIONAL = frozenset(
 )
 
 
-def text_query(text: str) -> dict[str, Any]:
+def check_length(text: str) -> None:
     if len(text) > MAX_LENGTH:
         raise UsageError(f"the search text is longer than the limit of {MAX_LENGTH:,} characters")
+
+
+def text_query(text: str) -> dict[str, Any]:
+    check_length(text)
     text = unicodedata.normalize("NFC", text.encode(errors="replace").decode().replace("\u00ad", "")).strip()
     if not text:
         return {"match_all": {}}
@@ -79,9 +83,8 @@ def _term(term: str, quoted: bool) -> tuple[dict[str, Any], int]:
     """Its query, and the most clauses that this can become."""
     if not _UNSPACED.search(term):
         # A phrase even for one word, because `os.path` and `e-mail` are several.
-        return {"multi_match": {"query": term, "fields": _FIELDS, "type": "phrase", "tie_breaker": 0.3}}, len(
-            _FIELDS
-        ) + 1
+        query = {"query": term, "fields": _FIELDS, "type": "phrase", "tie_breaker": 0.3}
+        return {"multi_match": query}, len(_FIELDS) + 1
     term, fields = term[:MAX_UNSPACED], [*_MAIN_FIELDS, _SEARCHED]
     # Several words may be typed as one, and the pairs that straddle them need not be found.
     how = {"type": "phrase"} if quoted else {"minimum_should_match": "2<-34%"}

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from sluice.api import facets
-from sluice.api.query import MAX_LENGTH, text_query
+from sluice.api.query import check_length, text_query
 from sluice.api.view import View
 from sluice.errors import UsageError
 
@@ -94,8 +94,8 @@ def search(view: View, asked: Search) -> Results:
         }
     elif asked.filters:
         filters.append(facets.narrowed(asked.filters))
-    # Pooled statistics, or a word would count for most in the index that knows least about it.
     query = {"bool": {"must": words, "filter": filters}}
+    # Pooled statistics, or a word would count for most in the index that knows least about it.
     reply = view.search(query, body, asked.indexes, search_type="dfs_query_then_fetch")
     hits = [_hit(hit) for hit in reply["hits"]["hits"]]
     return Results(reply["hits"]["total"]["value"], hits, facets.counts(asked.facets, reply), list(view.viewer.notices))
@@ -103,8 +103,7 @@ def search(view: View, asked: Search) -> Results:
 
 def suggest(view: View, typed: str, indexes: list[str], size: int) -> Suggestions:
     """Titles with these words, the last of which may be unfinished."""
-    if len(typed) > MAX_LENGTH:
-        raise UsageError(f"the search text is longer than the limit of {MAX_LENGTH:,} characters")
+    check_length(typed)
     # Not a suggester or a phrase prefix: those draw on the terms of hidden documents too.
     query = {"match_bool_prefix": {"title.exact": {"query": typed[:200], "operator": "and"}}}
     body = {"size": size, "sort": ["_score", "title.sort", "sluice.id"], "_source": ["url", "title"]}

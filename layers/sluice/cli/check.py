@@ -1,12 +1,13 @@
 """`sluice check`."""
 
+import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 import typer
 
 from sluice.cli.options import Config, Env, Json, Sources
-from sluice.cli.output import print_json, printable
+from sluice.cli.output import counted, print_json, printable
 from sluice.cli.place import Place
 from sluice.errors import ClusterError
 
@@ -43,7 +44,7 @@ def _verdicts(place: Place, sources: list[str] | None) -> Iterator[Verdict]:
     from sluice.store.indexes import ensure_state
 
     names = place.choose(sources)
-    yield Verdict("configuration", "ok", f"{len(names)} source{'s' * (len(names) != 1)}")
+    yield Verdict("configuration", "ok", counted(len(names), "source"))
     try:
         if not place.deployed:
             ensure_state(place.cluster)  # It shows the right to write, and holds the throttles.
@@ -72,4 +73,5 @@ def _with_remedy(problem: str) -> str:
         "401": "give the crawler `auth`",
         "404": "check the address",
     }
-    return next((f"{problem}; {remedy}" for sign, remedy in remedies.items() if sign in problem), problem)
+    words = re.sub(r"\w+://\S+", "", problem)  # A port or a path may hold the digits of a status.
+    return next((f"{problem}; {remedy}" for sign, remedy in remedies.items() if sign in words), problem)

@@ -10,7 +10,7 @@ import typer
 from typer import Argument
 
 from sluice.cli.options import Config, Env, Json, flag
-from sluice.cli.output import print_json, printable, say
+from sluice.cli.output import print_json, printable, warn
 from sluice.cli.place import Place
 
 if TYPE_CHECKING:
@@ -35,17 +35,15 @@ def explain(
     from sluice.api.operations import Explain
 
     place, addresses = Place(env, config), _spellings(printable(url.strip()))
-    scans = [config.scan for config in place.configured.values()] if place.has_config else []
-    addresses = list(dict.fromkeys([*addresses, *(scan.item_of(url) for scan in scans for url in addresses)]))
+    items = [scan.item_of(address) for scan in place.scans.values() for address in addresses]
+    addresses = list(dict.fromkeys([*addresses, *items]))
     found = place.perform(Explain(addresses, email), Explanation)
     found.findings = found.findings or list(_kept_out(place, addresses, found))
-    for notice in found.notices:
-        say(f"warning: {notice}", "yellow")
+    warn(found.notices)
     if as_json:
         verdict = {"visible": any(finding.visible for finding in found.findings)} if email else {}
-        print_json(
-            {"url": found.url, "indexed": any(f.indexed for f in found.findings), **verdict, "findings": found.findings}
-        )
+        is_indexed = any(finding.indexed for finding in found.findings)
+        print_json({"url": found.url, "indexed": is_indexed, **verdict, "findings": found.findings})
         return
     for finding in found.findings:
         state = typer.style(
@@ -73,10 +71,9 @@ def _kept_out(place: Place, addresses: list[str], found: "Explanation") -> Itera
     from sluice.api.explain import Finding
     from sluice.sources.web.settings import WebScan
 
-    scans = {name: config.scan for name, config in place.configured.items()} if place.has_config else {}
     # A source of `sluice crawl` is named after its site.
     crawled = (status for status in place.statuses() if "://" in status.source)
-    scans |= {s.source: WebScan.model_validate({"basePath": s.source, "index": s.index}) for s in crawled}
+    scans = place.scans | {s.source: WebScan.model_validate({"basePath": s.source, "index": s.index}) for s in crawled}
     for name, scan in scans.items():
         if reason := next(filter(None, map(scan.why_missing, addresses)), None):
             said = " ".join(found.limits.get(name, ["The source has not been synced yet."]))
@@ -91,8 +88,9 @@ def _details(finding: "Finding", email: str | None) -> Iterator[str]:
     if finding.reason:
         yield finding.reason
     for number, gate in enumerate(finding.gates, 1):
-        result = {None: "", True: f": passed ({' > '.join(gate.chain)})", False: ": NOT passed"}[gate.passed]
-        yield f"gate {number} admits {_few(gate.admits) or 'nobody'}{result.replace(' ()', '')}"
+        chain = f" ({' > '.join(gate.chain)})" if gate.chain else ""
+        result = {None: "", True: f": passed{chain}", False: ": NOT passed"}[gate.passed]
+        yield f"gate {number} admits {_few(gate.admits) or 'nobody'}{result}"
     if finding.deny:
         result = f": DENIED ({' > '.join(finding.denied_by)})" if finding.denied_by else ": not denied" * bool(email)
         yield f"denies {_few(finding.deny)}{result}"

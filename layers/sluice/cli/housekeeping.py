@@ -38,7 +38,7 @@ def init(
     from sluice.config.schema import json_schema
 
     path = config or DEFAULT_CONFIG
-    schema = path.with_name("indexer.schema.json")
+    schema = path.parent / "indexer.schema.json"
     try:
         if not schema_only:
             with path.open("xb") as file:

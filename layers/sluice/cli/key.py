@@ -68,7 +68,7 @@ def _settings(options: str) -> "AddKey":
 
     try:
         given = msgspec.json.decode(options, type=dict[str, Any])
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise UsageError(f'--options must be a JSON object such as {{"key_fields": ["name"]}}: {error}') from None
     tree = Tree("--options")
     for name, value in given.items():

@@ -7,7 +7,7 @@ import typer
 from typer import Argument
 
 from sluice.cli.options import Config, Env, Json, duration, flag
-from sluice.cli.output import print_json, printable, say
+from sluice.cli.output import counted, print_json, printable, say, warn
 from sluice.cli.place import Place
 
 if TYPE_CHECKING:
@@ -36,8 +36,8 @@ def add(
     from sluice.store.keys import Issued
 
     place = Place(env, config)
-    duration("--expires", expires)
-    lifetime = expires or (None if env else place.api_settings().key_lifetime)
+    duration("--expires", expires)  # Refuses a bad one.
+    lifetime = expires or (None if env else place.api_settings().key_lifetime)  # A deployment has its own default.
     issued = place.perform(AddKey(email, place.operator, lifetime), Issued)
     if as_json:
         print_json(issued)
@@ -80,8 +80,7 @@ def identify(
 
     place = Place(env, config)
     person = place.perform(Identify(email), Identity)
-    for notice in person.notices:
-        say(f"warning: {notice}", "yellow")
+    warn(person.notices)
     if everything:
         _print_everything(place, person, as_json=as_json)
     elif as_json:
@@ -90,7 +89,7 @@ def identify(
         typer.echo(printable(f"{person.email}: " + (f"key {_expiry(person.key.expires)}" if person.key else "no key")))
         typer.echo(printable(f"groups: {', '.join(person.groups) or 'none'}"))
         for index, seen in person.indexes.items():
-            typer.echo(f"{index}: {seen.documents:,} document{'s' * (seen.documents != 1)}")
+            typer.echo(f"{index}: {counted(seen.documents, 'document')}")
             for document in seen.sample:
                 typer.echo(printable(f"  {document.title}  {document.url}"))
 

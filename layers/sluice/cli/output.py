@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections.abc import Iterable
 from typing import Any
 
 import typer
@@ -17,6 +18,15 @@ def printable(text: str) -> str:
 
 def say(text: str, colour: str | None = None) -> None:
     typer.secho(printable(text), file=sys.stderr, fg=colour, bold=colour is not None)
+
+
+def warn(notices: Iterable[str]) -> None:
+    for notice in notices:
+        say(f"warning: {notice}", "yellow")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def print_json(value: Any) -> None:

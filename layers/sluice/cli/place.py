@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, TypeVar, cast
 
 from sluice.cli.options import DEFAULT_CONFIG
 from sluice.cli.output import say
+from sluice.errors import UsageError
 
 if TYPE_CHECKING:
     from sluice.api.operations import Keeping, Reading
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from sluice.config.environments import Named
     from sluice.config.load import Config
     from sluice.model.api import Api
+    from sluice.model.scan import Scan
     from sluice.model.settings import SourceConfig
     from sluice.pipeline.probe import Findings, Probe
     from sluice.pipeline.runtime import Project
@@ -27,6 +29,8 @@ T = TypeVar("T")
 
 
 class Place:
+    """Each part is found when first asked for, so a command that reads no configuration needs none."""
+
     def __init__(self, environment: str | None, config: Path | None = None, connections: int = 2) -> None:
         self._connections = connections
         self._name = environment
@@ -40,6 +44,54 @@ class Place:
 
         # Without cdk.json, the caller's default region is all that is needed to find the functions.
         return read_environment(self._name) if CDK_JSON.exists() else None
+
+    # The configuration on this machine, which may be newer or older than the deployed one.
+
+    @property
+    def _path(self) -> Path:
+        return self._config or (Path(self._environment.settings.config) if self._environment else DEFAULT_CONFIG)
+
+    @property
+    def has_config(self) -> bool:
+        return self._config is not None or self._path.exists()
+
+    @property
+    def folder(self) -> Path:
+        """Where the configuration's relative paths start."""
+        return self._path.parent
+
+    @cached_property
+    def loaded(self) -> "Config":
+        from sluice.config.load import load
+
+        loaded = load(self._path, os.environ, self._environment.overrides if self._environment else None)
+        for notice in loaded.notices:
+            say(f"note: {notice}")
+        return loaded
+
+    @property
+    def configured(self) -> "Mapping[str, SourceConfig]":
+        return self.loaded.sources
+
+    @property
+    def scans(self) -> "dict[str, Scan]":
+        """By source. Empty if there is no file."""
+        return {name: config.scan for name, config in self.configured.items()} if self.has_config else {}
+
+    @property
+    def project(self) -> "Project":
+        from sluice.pipeline.runtime import Project
+
+        # Named after the file, so that it is never taken for the deployed configuration.
+        return Project(self._path.resolve().as_uri(), {config.key for config in self.configured.values()})
+
+    def api_settings(self, cors: Sequence[str] | None = None) -> "Api":
+        from sluice.config.load import load_api
+
+        path = self._path if self.has_config else None
+        return load_api(path, self._environment.overrides if self._environment else None, cors)
+
+    # Each of the rest is answered by the deployment if --env names one, and otherwise here.
 
     @cached_property
     def deployed(self) -> "Deployed | None":
@@ -56,46 +108,12 @@ class Place:
 
         return self.deployed.cluster() if self.deployed else connect(say, self._connections)
 
-    @cached_property
-    def loaded(self) -> "Config":
-        from sluice.config.load import load
-
-        loaded = load(self._path, os.environ, self._environment.overrides if self._environment else None)
-        for notice in loaded.notices:
-            say(f"note: {notice}")
-        return loaded
-
     @property
-    def configured(self) -> "Mapping[str, SourceConfig]":
-        return self.loaded.sources
-
-    @property
-    def folder(self) -> Path:
-        """Where the configuration's relative paths start."""
-        return self._path.parent
-
-    @property
-    def project(self) -> "Project":
-        from sluice.pipeline.runtime import Project
-
-        # Not the environment's own name, for this file may be newer or older than the deployed one.
-        return Project(self._path.resolve().as_uri(), {config.key for config in self.configured.values()})
-
-    @property
-    def _path(self) -> Path:
-        return self._config or (Path(self._environment.settings.config) if self._environment else DEFAULT_CONFIG)
-
-    def choose(self, wanted: Sequence[str] | None) -> list[str]:
-        """The names of these sources, or of all."""
-        from sluice.config.validate import suggestion
-        from sluice.errors import UsageError
-
-        described = self.deployed.description if self.deployed else None
-        known = [*described.sources, *described.local_sources] if described else list(self.configured)
-        for name in wanted or ():
-            if name not in known:
-                raise UsageError(f"there is no source named {name!r}; {suggestion(name, known)}")
-        return list(dict.fromkeys(wanted or known))
+    def indexes(self) -> dict[str, str]:
+        """Of each source."""
+        if self.deployed:
+            return self.deployed.description.sources | self.deployed.description.local_sources
+        return {name: scan.index for name, scan in self.scans.items()}
 
     @property
     def group_files(self) -> list[str]:
@@ -104,16 +122,26 @@ class Place:
             return self.deployed.description.group_files
         return [name for name, config in self.configured.items() if not config.scan.has_documents]
 
-    def api_settings(self, cors: Sequence[str] | None = None) -> "Api":
-        from sluice.config.load import load_api
+    def choose(self, wanted: Sequence[str] | None) -> list[str]:
+        """The names of these sources, or of all."""
+        from sluice.config.validate import suggestion
 
-        path = self._path if self.has_config else None
-        return load_api(path, self._environment.overrides if self._environment else None, cors)
+        known = list(self.indexes if self.deployed else self.configured)
+        for name in wanted or ():
+            if name not in known:
+                raise UsageError(f"there is no source named {name!r}; {suggestion(name, known)}")
+        return list(dict.fromkeys(wanted or known))
 
     @property
     def operator(self) -> str:
         """Who is running the command, for the audit."""
-        return self.deployed.caller() if self.deployed else f"{getpass.getuser()} on {platform.node()}"
+        if self.deployed:
+            return self.deployed.caller()
+        try:
+            user = getpass.getuser()
+        except (KeyError, OSError):  # A container may run as a user that has no name.
+            user = f"user {os.getuid()}"
+        return f"{user} on {platform.node()}"
 
     def perform(self, operation: "Reading | Keeping", shape: type[T]) -> T:
         from sluice.api.operations import Reading, perform
@@ -121,17 +149,6 @@ class Place:
         if self.deployed:
             return self.deployed.invoke("search" if isinstance(operation, Reading) else "apikey", operation, shape)
         return cast(T, perform(self.cluster, operation))
-
-    @property
-    def has_config(self) -> bool:
-        return self._config is not None or self._path.exists()
-
-    @property
-    def indexes(self) -> dict[str, str]:
-        """Of each source."""
-        if self.deployed:
-            return self.deployed.description.sources | self.deployed.description.local_sources
-        return {name: config.scan.index for name, config in self.configured.items()} if self.has_config else {}
 
     def statuses(self) -> "list[Status]":
         from sluice.api.status import Overview, overview
@@ -144,7 +161,7 @@ class Place:
     def reports_lag(self, source: str) -> bool:
         if self.deployed:
             return source in self.deployed.description.lagging
-        return source in self.indexes and self.configured[source].scan.reports_lag
+        return source in self.scans and self.scans[source].reports_lag
 
     def probe(self, asked: "Probe") -> "Findings":
         from sluice.pipeline.probe import probe

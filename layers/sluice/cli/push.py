@@ -7,7 +7,7 @@ import typer
 from typer import Argument
 
 from sluice.cli.options import Config, Env, Json, flag
-from sluice.cli.output import print_json, printable, say
+from sluice.cli.output import print_json, printable, say, warn
 from sluice.cli.place import Place
 from sluice.errors import UsageError
 
@@ -48,8 +48,7 @@ def push(
     else:
         outcomes = ("indexed", "deleted", "outdated", "skipped", "failed")
         typer.echo(printable(f"{shelf.address}: " + ", ".join(f"{getattr(report, o):,} {o}" for o in outcomes)))
-    for notice in report.notices:
-        say(f"warning: {notice}", "yellow")
+    warn(report.notices)
     for problem in report.problems:
         say(f"error: {problem}", "red")
     if report.failed or report.problems:
@@ -79,14 +78,14 @@ def _feeds(place: Place) -> "list[Feed]":
 
 def write_file_targets(place: Place) -> None:
     """Those of every source, not only of the ones just synced, because all of them carry people's groups."""
-    described = place.deployed.description if place.deployed else None
-    if described and described.has_targets and place.deployed:
+    deployed = place.deployed
+    if deployed and deployed.description.has_targets:
         from sluice.runtime.aws.exporter import WriteTargets
 
-        place.deployed.invoke("export", WriteTargets(), dict[str, int])
-    if (not described or described.local_sources) and place.has_config and place.loaded.targets:
+        deployed.invoke("export", WriteTargets(), dict[str, int])
+    if (not deployed or deployed.description.local_sources) and place.has_config and place.loaded.targets:
         from sluice.export.target import write_targets
 
-        feeds = [feed for feed in _feeds(place) if not described or feed.source in described.local_sources]
+        feeds = [feed for feed in _feeds(place) if not deployed or feed.source in deployed.description.local_sources]
         if feeds:
             write_targets(place.cluster, place.project.name, feeds)

@@ -31,16 +31,20 @@ def remove(
     from sluice.store.runs import Run, all_runs
 
     place = Place(env, config)
-    cluster, configured = place.cluster, place.indexes.get(source)
+    # A source that is still configured may have left a copy in another index.
+    cluster, current_index = place.cluster, place.indexes.get(source)
     named = (run for run in all_runs(cluster) if run.source == source and run.mode == "content")
-    runs = [run for run in named if run.index != configured]
-    pushed = {key: held for key, held in received(cluster).read().sources.items() if held.source == source}
-    pushed = {key: held for key, held in pushed.items() if held.index != configured}
+    runs = [run for run in named if run.index != current_index]
+    pushed = {  # By `sluice index push`, which makes no run.
+        key: held
+        for key, held in received(cluster).read().sources.items()
+        if held.source == source and held.index != current_index
+    }
     runs += [Run(source=source, index=held.index) for held in pushed.values()]
     standings = Identities(cluster).roll.read().sources
-    keys = [key for key, standing in standings.items() if standing.name == source and configured is None]
+    keys = [key for key, standing in standings.items() if standing.name == source and current_index is None]
     if not (runs or keys):
-        if configured is not None:
+        if current_index is not None:
             raise UsageError(f"{source} is still configured: take it out of the configuration first")
         raise UsageError(f"no source named {source!r} has left anything; `sluice status` lists them")
     if not yes:

@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 from sluice.cli.options import Config, Env, Json, flag
-from sluice.cli.output import print_json, printable, say
+from sluice.cli.output import counted, print_json, printable, warn
 from sluice.cli.place import Place
 
 if TYPE_CHECKING:
@@ -50,8 +50,7 @@ def search(
     narrowed = parse_filters([printable(pair) for pair in filters or ()], audience)
     asked = Search(words, indexes, narrowed, size, page, sort, [printable(name) for name in facets or ()])
     results = Place(env).perform(SearchAs(asked, email), Results)
-    for notice in results.notices:
-        say(f"warning: {notice}", "yellow")
+    warn(results.notices)
     if as_json:
         print_json(results)
     else:
@@ -69,4 +68,4 @@ def print_results(results: "Results", first: int = 1) -> None:
         typer.echo(printable(f"{name}: " + ", ".join(f"{found.value} ({found.count:,})" for found in counts)))
     last = first + len(results.hits) - 1
     shown = f"{first}-{last} of " if results.hits and len(results.hits) < results.total else ""
-    typer.echo(f"{shown}{results.total:,} result{'s' * (results.total != 1)}" if results.total else "No results")
+    typer.echo(shown + counted(results.total, "result") if results.total else "No results")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from sluice.config.tree import Tree
+from sluice.config.tree import Tree, whole_characters
 from sluice.errors import UsageError
 
 _Read = Callable[[list[str], str], Any]  # From the texts given, and their origin, to the setting's value.
@@ -72,7 +72,7 @@ class _Option(NamedTuple):
     is_per_site: bool = False
 
 
-OPTIONS = {
+_OPTIONS = {
     "base_path": _Option("scan.basePath", is_per_site=True),
     "index": _Option("scan.index", is_per_site=True),
     "exclude_paths": _Option("scan.excludePaths", _many),
@@ -102,7 +102,7 @@ OPTIONS = {
 
 def overrides(flags: Mapping[str, Any], variables: Mapping[str, str], *, one_site: bool) -> Tree:
     tree = Tree("sluice crawl")
-    for name, option in OPTIONS.items():
+    for name, option in _OPTIONS.items():
         variable = f"SLUICE_{name.upper()}"
         if (given := flags.get(name)) not in (None, [], ()):
             origin = "BASE" if name == "base_path" else f"--{name.replace('_', '-')}"
@@ -111,5 +111,7 @@ def overrides(flags: Mapping[str, Any], variables: Mapping[str, str], *, one_sit
         else:
             continue
         texts = [str(value) for value in (given if isinstance(given, list | tuple) else [given])]
+        if name not in ("base_path", "ca_bundle"):  # A file's name may hold any bytes.
+            texts = [whole_characters(text, origin) for text in texts]
         tree.put_at(option.path, option.read(texts, origin), origin)
     return tree

@@ -4,7 +4,8 @@ from typing import Any
 
 from pydantic.json_schema import models_json_schema
 
-from sluice.config.load import METHODS, SECTIONS, SOURCE_KEYS
+from sluice.config.entry import METHODS, SOURCE_KEYS
+from sluice.config.load import SECTIONS
 from sluice.model.export import Export
 from sluice.model.settings import SourceConfig
 from sluice.sources.registry import KINDS
@@ -60,16 +61,10 @@ def _loosened(schema: Any) -> Any:
     loose = {
         key: _loosened(value) for key, value in schema.items() if not (key == "required" and isinstance(value, list))
     }
+    if loose.get("type") == "string" and "enum" in loose:
+        return {"enum": [*loose["enum"], *(int(text) for text in loose["enum"] if text.isdecimal())]}
     if loose.get("type") == "string":
-        return (
-            loose | {"type": ["string", "number"]}
-            if "enum" not in loose
-            else {"enum": [*loose["enum"], *_numbers(loose)]}
-        )
+        return loose | {"type": ["string", "number"]}
     if loose.get("type") == "array" and "items" in loose:
         return {"anyOf": [loose, loose["items"]]}
     return loose
-
-
-def _numbers(choice: dict[str, Any]) -> list[int]:
-    return [int(text) for text in choice["enum"] if text.isdecimal()]

@@ -11,6 +11,8 @@ MAX_VALUES = 100_000  # YAML's aliases let a small file stand for a huge one.
 
 
 class Tree(dict[str, Any]):
+    """An origin is a `file:line`, a flag or a variable, with which an error about that setting begins."""
+
     def __init__(self, origin: str) -> None:
         self.origin = origin
         self.origins: dict[str, str] = {}
@@ -42,7 +44,7 @@ class Tree(dict[str, Any]):
         return kept
 
     def over(self, lower: "Tree", *, keep_origin: bool = False) -> "Tree":
-        """Mappings merge. A list or a value replaces the lower one."""
+        """Mappings merge, and take this one's origin unless `keep_origin`. A list or a value replaces the lower one."""
         merged = lower.without(())
         merged.origin = lower.origin if keep_origin else self.origin
         for key, value in self.items():
@@ -83,13 +85,21 @@ def _located(node: Any, path: Path, origin: str, allowance: Iterator[int]) -> An
     if isinstance(node, list):
         return [_located(value, path, origin, allowance) for value in node if value is not None]
     if not isinstance(node, Mapping):
-        return str(node) if isinstance(node, str) else node
+        return whole_characters(node, origin) if isinstance(node, str) else node
     tree = Tree(origin)
     lines = getattr(getattr(node, "lc", None), "data", None) or {}
     for key, value in node.items():
         where = f"{path}:{lines[key][0] + 1}" if key in lines else origin
-        tree.put(str(key), _located(value, path, where, allowance), where)
+        tree.put(whole_characters(str(key), where), _located(value, path, where, allowance), where)
     return tree
+
+
+def whole_characters(text: str, origin: str) -> str:
+    """JSON escapes an emoji as two halves, which are joined. A lone half, or a stray byte, could be stored nowhere."""
+    try:
+        return text.encode("utf-16", "surrogatepass").decode("utf-16")
+    except UnicodeError:
+        raise UsageError(f"{origin}: holds a character that is not text in UTF-8") from None
 
 
 def _yaml_message(error: Any, path: Path, data: bytes) -> str:

@@ -1,5 +1,6 @@
 """Checks a tree against a model, and words the first fault with its place and its remedy."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Any, TypeVar, get_args, get_origin
@@ -51,7 +52,7 @@ def validate(model: type[S], tree: Tree, context: dict[str, Any]) -> S:
             origin, node = node.origins[str(part)], node[str(part)]
             path.append(str(part))
     if error["type"] == "extra_forbidden":
-        raise unknown_key(origin, path[-1], _keys_at(model, path[:-1]))
+        raise _unknown_key(origin, path[-1], _keys_at(model, path[:-1]))
     if error["type"] == "missing":
         raise UsageError(f"{origin}: `{error['loc'][-1]}` is missing; add it")
     message = error["msg"].removeprefix("Value error, ").replace("Input should", "should")
@@ -63,15 +64,21 @@ def validate(model: type[S], tree: Tree, context: dict[str, Any]) -> S:
 def refuse_unknown(tree: Tree, known: list[str]) -> None:
     for key in tree:
         if key not in known:
-            raise unknown_key(tree.origins[key], key, known)
+            raise _unknown_key(tree.origins[key], key, known)
 
 
-def unknown_key(origin: str, key: str, known: list[str]) -> UsageError:
+def refuse_odd_name(name: str, what: str, origin: str) -> None:
+    if not re.fullmatch(r"[A-Za-z0-9][\w.-]{0,63}", name, re.ASCII):
+        raise UsageError(f"{origin}: name {what} with letters, digits, '.', '_' and '-'")
+
+
+def _unknown_key(origin: str, key: str, known: list[str]) -> UsageError:
     homes = {name: "scan" for kind in KINDS.values() for name in keys_of(kind.settings)}
     sections: dict[str, type[Settings]] = {"query": Query, "access": Rule, **_sections(Query)}
     homes |= {name: section for section, model in sections.items() for name in keys_of(model)}
     homes |= dict.fromkeys(("type", "access", "public", "schedule", "timeZone", "runOn"), "the source's name")
-    if key in homes and not (homes[key] == "scan" and "index" in known and "force" in known):
+    is_under_scan = "index" in known and "force" in known  # Where another kind's setting is simply unknown.
+    if key in homes and not (homes[key] == "scan" and is_under_scan):
         return UsageError(f"{origin}: `{key}` does not belong here; move it under {homes[key]}")
     return UsageError(f"{origin}: unknown setting {key!r}; {suggestion(key, known)}")
 

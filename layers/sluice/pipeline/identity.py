@@ -75,7 +75,8 @@ def undefined_denials(roll: Roll, config: SourceConfig) -> list[str]:
 def _enrol(runtime: Runtime, roll: Roll, config: SourceConfig) -> Standing:
     project = runtime.project.name if runtime.project else ""
     source = Standing(config.name, config.scan.guarded_index, project, config.acl.max_seconds)
-    source.role, roll.denied = config.scan.role, sorted({*roll.denied, *_denied_groups(config)})
+    source.role = config.scan.role
+    roll.denied = sorted({*roll.denied, *_denied_groups(config)})
     before = roll.sources.pop(config.key, None)
     if before and before.role == source.role:
         source.confirmed, source.snapshot, source.note = before.confirmed, before.snapshot, before.note
@@ -89,19 +90,19 @@ def _denied_groups(config: SourceConfig) -> list[str]:
 
 
 def revise_roll(cluster: Cluster, change: Callable[[Roll], None]) -> Roll:
+    """Applies the change, and writes a new generation if that alters what people's principals are made from."""
     identities = Identities(cluster)
 
     def revise(roll: Roll) -> tuple[Roll, bool]:
         change(roll)
         sources = [source for source in roll.sources.values() if source.note]
-        denied = roll.denied
-        made_from = digest([source.snapshot for source in sources], denied) if sources or denied else ""
+        made_from = digest([source.snapshot for source in sources], roll.denied) if sources or roll.denied else ""
         if made_from == roll.made_from:
             return roll, False
         memberships = Memberships([identities.directory(source) for source in sources])
         people = list(memberships.people())
         roll.number, roll.made_from, roll.people = roll.number + 1, made_from, len(people)
-        roll.everyone, roll.undefined = sorted(memberships.everyone), sorted(set(denied) - memberships.defined)
+        roll.everyone, roll.undefined = sorted(memberships.everyone), sorted(set(roll.denied) - memberships.defined)
         identities.write_people(roll, people)
         return roll, True
 
@@ -109,7 +110,7 @@ def revise_roll(cluster: Cluster, change: Callable[[Roll], None]) -> Roll:
         began_with = identities.roll.read().generation
         try:
             roll, is_new = identities.roll.update(revise)
-        except PayloadLost:  # In order only if a later generation has cleared a directory away.
+        except PayloadLost:  # Harmless only if a later generation has cleared a directory away meanwhile.
             if identities.roll.read().generation == began_with:
                 raise
             continue

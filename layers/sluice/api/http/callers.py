@@ -26,8 +26,8 @@ MAX_CALLERS = 100_000
 
 class Credentials(NamedTuple):
     key: str | None
-    token: str | None
-    address: str
+    token: str | None  # The identity provider's, or the administrator's.
+    address: str  # The IP address.
 
     @classmethod
     def of(cls, event: Mapping[str, Any]) -> "Credentials":
@@ -61,6 +61,8 @@ class RateLimit:
 
 
 class Door:
+    """What every request of one server shares: the cluster, the settings, and the checks on its caller."""
+
     def __init__(
         self,
         cluster: Cluster,
@@ -78,6 +80,7 @@ class Door:
         self._limit = RateLimit(settings.rate_limit)
 
     def view_for(self, caller: Credentials) -> View:
+        """Without credentials, that of the public documents, if there are any."""
         if caller.key is not None or caller.token is not None:
             return self.admit(caller)[1]
         self._limit.spend(_network(caller.address))
@@ -88,7 +91,7 @@ class Door:
         return view
 
     def admit(self, caller: Credentials) -> tuple[str, View]:
-        """The caller's address and view. A wrong key is refused, and never taken for no key."""
+        """The caller's email and view. A wrong key is refused, and never taken for no key."""
         try:
             email = self._email(caller)
         except Refusal:
@@ -114,7 +117,8 @@ class Door:
     def overseer(self, event: Mapping[str, Any]) -> None:
         """Lets in an administrator, or one of the people who may read the status."""
         caller = Credentials.of(event)
-        if caller.key is None and (caller.token or "").count(".") != 2:
+        is_jwt = (caller.token or "").count(".") == 2
+        if caller.key is None and not is_jwt:
             self.administrator(event)
         elif not self.admit(caller)[1].viewer.principals.intersection(map(principal, self.settings.administrators)):
             raise Refusal(403, "only those under api.administrators may see this")

@@ -66,9 +66,10 @@ class Call(NamedTuple):
 class Route(NamedTuple):
     method: str
     path: str
-    answer: Callable[[Call], Any]
+    answer: Callable[[Call], Any]  # Its name and docstring are published in OpenAPI.
     parameters: type[Parameters]
     shape: type
+    # It only describes. Each `answer` makes its own check, at the door.
     caller: Literal["reader", "token", "administrator", "overseer", "anyone"]
 
 
@@ -141,6 +142,7 @@ def _split(values: list[str]) -> list[str]:
     return [name for names in values for name in names.split(",") if name]
 
 
+# On AWS these are the search function's, and KEEPING the apikey function's.
 READING = [
     Route("GET", "/search", search_documents, SearchParameters, Results, "reader"),
     Route("GET", "/suggest", suggest_titles, SuggestParameters, Suggestions, "reader"),

@@ -31,26 +31,27 @@ class GroupsSource(Source[GroupsScan]):
         data = await asyncio.to_thread(places.read, self.settings.group_members_file, self.max_bytes)
         members = read_members(data, self.settings)
         directory = Directory()
+        add = self._add_container if self.settings.index else self._add_group
         for group, names in members.items():
-            held = sorted(set(map(principal, names)))
-            given = self._extracted(group)
-            if self.settings.index:
-                # Every row's group can be a member of another, even one that opens no container.
-                local = source_principal(self.config.name, fold(group))
-                directory.members.setdefault(local, []).extend(held)
-                if principal(group) != EVERYONE:
-                    directory.fallbacks[principal(group)] = local
-                if given:
-                    directory.members.setdefault(container_principal(self.settings.guarded_index, given), []).append(
-                        local
-                    )
-            elif given and principal(given) != EVERYONE:
-                directory.members.setdefault(principal(given), []).extend(held)
-                directory.fallbacks[principal(group)] = principal(given)
+            add(directory, group, sorted(set(map(principal, names))))
         directory.fallbacks = {name: meant for name, meant in directory.fallbacks.items() if name != meant}
         if members and not any(map(self._extracted, members)):
             directory.notices.append("extractGroup matches no group in the file, so it grants nothing")
         return directory
+
+    def _add_group(self, directory: Directory, group: str, members: list[str]) -> None:
+        if (name := self._extracted(group)) and principal(name) != EVERYONE:
+            directory.members.setdefault(principal(name), []).extend(members)
+            directory.fallbacks[principal(group)] = principal(name)  # Other rows give it by its whole name.
+
+    def _add_container(self, directory: Directory, group: str, members: list[str]) -> None:
+        # Every row's group can be a member of another, even one that opens no container.
+        local = source_principal(self.config.name, fold(group))
+        directory.members.setdefault(local, []).extend(members)
+        if principal(group) != EVERYONE:
+            directory.fallbacks[principal(group)] = local
+        if name := self._extracted(group):
+            directory.members.setdefault(container_principal(self.settings.guarded_index, name), []).append(local)
 
     def _extracted(self, group: str) -> str | None:
         if self.settings.extract_group is None:

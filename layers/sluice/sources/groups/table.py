@@ -26,7 +26,7 @@ _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060\u00ad"))
 
 
 class _Fault(Exception):
-    pass
+    """Its message follows the file's name."""
 
 
 class _Row(NamedTuple):
@@ -57,6 +57,7 @@ def read_members(data: bytes, settings: GroupsScan) -> dict[str, list[str]]:
 
 
 def _text(data: bytes) -> tuple[str, str]:
+    """With the delimiters that it may have. Excel can name one in a first line, as `sep=;`."""
     if data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
         raise _Fault(" is a workbook: save it as CSV")
     text = str(from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best() or "\0")
@@ -65,7 +66,7 @@ def _text(data: bytes) -> tuple[str, str]:
         raise _Fault(" is empty; if there are really no groups, keep its header")
     if "\0" in text:
         raise _Fault(" is not text: save it as CSV in UTF-8")
-    if hint := re.match(r'"?sep=(.)"?[,;\t]*(?=[\r\n])', text, re.I):
+    if hint := re.match(r'"?sep=([^"\r\n])"?[,;\t]*(?=[\r\n])', text, re.I):
         return text[hint.end() :], hint[1]
     return text, _DELIMITERS
 
@@ -96,7 +97,7 @@ def _layout(text: str, delimiters: str, settings: GroupsScan) -> tuple[str, _Lay
             if found := _by_heading(row, number + 1):
                 skip = found.skip if settings.headers is None else settings.headers
                 return delimiter, _by_number(settings, skip) if is_numbered else found._replace(skip=skip)
-            if any(re.fullmatch(_ADDRESS, cell) for cell in row.cells[1:]):
+            if any(map(_is_address, row.cells[1:])):  # The memberships have begun.
                 break
     # The delimiter that most often parts a group from what follows it.
     best = max(starts, key=lambda d: sum(len(row.cells) > 1 and "@" not in row.cells[0] for row in starts[d]))
