@@ -8,6 +8,7 @@ import typer
 
 from sluice.cli import (
     acl,
+    apikey,
     check,
     crawl,
     explain,
@@ -16,7 +17,6 @@ from sluice.cli import (
     housekeeping,
     indexes,
     key,
-    keys,
     remove,
     search,
     serve,
@@ -54,7 +54,7 @@ for command in (
     app.command()(command)
 app.add_typer(acl.app, name="acl")
 app.add_typer(indexes.app, name="index")
-app.add_typer(keys.app, name="apikey")
+app.add_typer(apikey.app, name="apikey")
 
 
 def _show_version(asked: bool) -> None:
