@@ -108,6 +108,21 @@ def test_a_second_file_that_was_never_read_keeps_its_denials_in_force(office, sl
     assert office.seen_by("ann") == {"open"}
 
 
+@pytest.mark.parametrize(("groups", "once_stale"), [("temps,bob@", {"most"}), ("temps@,bob@", set())])
+def test_a_denied_address_that_may_be_a_mailing_list_hides_while_its_members_are_unknown(
+    office, sluice, groups, once_stale
+):
+    office.set_up(groups, most={"allow": "everyone", "deny": "temps@example.com"})
+    Path("groups.csv").unlink()
+    sluice.sync()
+    assert office.seen_by("ann") == set()
+    office.groups(groups)
+    sluice.sync()
+    assert (office.seen_by("ann"), office.seen_by("bob")) == ({"most"}, once_stale)
+    with after(25):
+        assert office.seen_by("ann") == once_stale
+
+
 def test_a_sync_that_dies_while_writing_people_changes_nothing(office, sluice, proxy):
     office.set_up("hr,ann@ temps,bob@", **RULES)
     sluice.sync()

@@ -3,7 +3,6 @@
 from typing import Any
 
 from sluice.access.viewer import Viewer
-from sluice.model.access import GROUP
 
 MAX_TERMS = 65_536  # OpenSearch's limit for one clause.
 
@@ -29,8 +28,8 @@ def visible_to(viewer: Viewer) -> dict[str, Any]:
 def _denials(viewer: Viewer) -> list[dict[str, Any]]:
     if viewer.denied_as is None:
         return [{"exists": {"field": "sluice.deny"}}]
-    any_group = [] if viewer.knows_groups else [{"prefix": {"sluice.deny": GROUP}}]
-    return [*_any_of("sluice.deny", sorted(viewer.denied_as)), *any_group]
+    in_doubt = [{"prefix": {"sluice.deny": start}} for start in viewer.might_be]
+    return [*_any_of("sluice.deny", sorted(viewer.denied_as)), *in_doubt]
 
 
 def _any_of(field: str, values: list[str]) -> list[dict[str, Any]]:

@@ -9,6 +9,8 @@ from sluice.model.access import (
     CONFIGURED_GATES,
     EVERYONE,
     GATE_POSITIONS,
+    GROUP,
+    USER,
     confirmed_principal,
     container_principal,
     source_principal,
@@ -20,7 +22,7 @@ from sluice.model.directory import Roll, Standing
 class Viewer:
     principals: frozenset[str]
     denied_as: frozenset[str] | None = None  # None for someone unknown, who might be in any deny set.
-    knows_groups: bool = False  # If not, they might be in any group that is denied.
+    might_be: tuple[str, ...] = (GROUP,)  # How the denied principals begin that they cannot be shown to lack.
     positions: int = CONFIGURED_GATES  # No document with more gates than this can be theirs.
     notices: tuple[str, ...] = ()
 
@@ -41,15 +43,22 @@ def viewer_of(roll: Roll, person: str | None, groups: Sequence[str], now: float)
     else:
         doubted = tuple(container_principal(source.index) for source in stale if source.role == "containers")
         believed = {name for name in held if not name.startswith(doubted)} if doubted else held
-    group_files = [source for source in roll.sources.values() if source.role == "groups"]
     return Viewer(
         principals=frozenset(literal | believed | confirmed),
         # A membership that is too old to admit still denies.
         denied_as=frozenset(literal | held | set(roll.undefined)) if person else None,
-        knows_groups=bool(group_files) and all(source.is_fresh(now) for source in group_files),
+        might_be=_unknown_memberships(roll, now),
         positions=GATE_POSITIONS if confirmed else CONFIGURED_GATES,
         notices=tuple(map(_notice, stale)),
     )
+
+
+def _unknown_memberships(roll: Roll, now: float) -> tuple[str, ...]:
+    files = [source for source in roll.sources.values() if source.role == "groups"]
+    if files and all(file.is_fresh(now) for file in files):
+        return ()
+    # An address may be a mailing list's, which only a file can tell.
+    return (GROUP, USER) if roll.has_lists or not all(file.confirmed for file in files) else (GROUP,)
 
 
 def _notice(source: Standing) -> str:

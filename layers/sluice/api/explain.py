@@ -96,11 +96,7 @@ def _judge(
     for gate, names in zip(finding.gates, gates, strict=True):
         held = set(names) & viewer.principals
         gate.passed, gate.chain = bool(held), _shown(memberships.chain(person, held))
-    in_doubt = [
-        name
-        for name in deny
-        if name in (viewer.denied_as or ()) or (name.startswith(GROUP) and not viewer.knows_groups)
-    ]
+    in_doubt = [name for name in deny if name in (viewer.denied_as or ()) or name.startswith(viewer.might_be)]
     unknown = [f"{name}, whose members are not known" for name in _shown(in_doubt[:1])]
     finding.denied_by = _shown(memberships.chain(person, set(deny))) or unknown
     # The verdict is the search's own, so the explanation cannot differ from what the person gets.

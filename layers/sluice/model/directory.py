@@ -45,6 +45,7 @@ class Roll(Struct, omit_defaults=True):
     everyone: list[str] = []  # The groups that every person is in.
     denied: list[str] = []  # Every group that a rule has ever denied, since documents can outlast their rule.
     undefined: list[str] = []  # Denied groups that no file defines. Anyone might be in them.
+    has_lists: bool = False  # Whether any group is named by an address.
 
     @property
     def generation(self) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 
 from sluice.access.groups import Memberships
 from sluice.errors import PayloadLost
-from sluice.model.access import GROUP
+from sluice.model.access import GROUP, USER
 from sluice.model.digest import digest
 from sluice.model.directory import Directory, Roll, Standing
 from sluice.model.scan import gate_of
@@ -103,6 +103,7 @@ def revise_roll(cluster: Cluster, change: Callable[[Roll], None]) -> Roll:
         people = list(memberships.people())
         roll.number, roll.made_from, roll.people = roll.number + 1, made_from, len(people)
         roll.everyone, roll.undefined = sorted(memberships.everyone), sorted(set(roll.denied) - memberships.defined)
+        roll.has_lists = any(group.startswith(USER) for group in memberships.defined)
         identities.write_people(roll, people)
         return roll, True
 
