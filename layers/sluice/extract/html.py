@@ -27,7 +27,8 @@ _BLOCKS = (
     "option p pre rt section select summary svg table td text textarea th tr ul"
 )
 _NEVER_TEXT_TAGS, _BLOCK_TAGS = frozenset(_NEVER_TEXT.split()), frozenset(_BLOCKS.split())
-_NOTABLE_TAGS = _NEVER_TEXT_TAGS | {"meta", "base", "link", "area", "frame"}
+_NOTABLE_BLOCKS = frozenset({"nav", "header", "footer", "h1", "input"})
+_OF_INTEREST = _BLOCK_TAGS | _NEVER_TEXT_TAGS | {"a", "meta", "base", "link", "area", "frame"}
 _SELF_CLOSED = re.compile(r"<(script|style|title|iframe|textarea|noscript|template)\b([^<>]*)/>", re.I)
 # These describe the software or the request. Tokens would also make every visit look like a change.
 _MACHINE_META = re.compile(
@@ -101,19 +102,23 @@ class Page:
     def _walk(self) -> None:
         # One pass in Python takes half the time that a CSS query for the block tags alone does.
         for node in self._tree.root.traverse() if self._tree.root else ():
-            tag = node.tag
-            if tag in _BLOCK_TAGS:
-                self._blocks.append(node)
-                if tag in self._lacks:
-                    self._lacks.remove(tag)
-                elif tag == "h1" and self._heading is None:
-                    self._heading = node
-                elif tag == "input" and node.attrs.sget("type").lower() == "password":
-                    self.asks_for_password = True
-            elif tag == "a":
+            if (tag := node.tag) not in _OF_INTEREST:
+                continue
+            if tag == "a":
                 self._add_link(node.attributes, "href")
-            elif tag in _NOTABLE_TAGS:
+            elif tag in _BLOCK_TAGS:
+                self._blocks.append(node)
+                if tag in _NOTABLE_BLOCKS:
+                    self._note_block(tag, node)
+            else:
                 self._note(tag, node)
+
+    def _note_block(self, tag: str, node: LexborNode) -> None:
+        self._lacks.discard(tag)
+        if tag == "h1" and self._heading is None:
+            self._heading = node
+        elif tag == "input" and node.attrs.sget("type").lower() == "password":
+            self.asks_for_password = True
 
     def _note(self, tag: str, node: LexborNode) -> None:
         attributes = node.attributes
@@ -136,7 +141,7 @@ class Page:
 
     def _add_link(self, attributes: dict[str, str | None], name: str) -> None:
         href = attributes.get(name)
-        if href and "nofollow" not in (attributes.get("rel") or "").lower():
+        if href and ("rel" not in attributes or "nofollow" not in (attributes["rel"] or "").lower()):
             self.hrefs.add(href.partition("#")[0])
 
     def _add_meta(self, attributes: dict[str, str | None]) -> None:
