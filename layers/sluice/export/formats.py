@@ -1,8 +1,6 @@
 """A document as the bytes of its file."""
 
 from collections.abc import Callable
-from functools import lru_cache
-from html import escape
 from typing import Any
 
 import msgspec
@@ -10,16 +8,16 @@ import msgspec
 from sluice.model.export import Format
 
 _IN_PAGE = ("title", "lang", "content")
-_escape_name = lru_cache(1024)(escape)
+_ENTITIES = (("&", "&amp;"), ("<", "&lt;"), (">", "&gt;"), ('"', "&quot;"), ("'", "&#x27;"))
 _encode = msgspec.json.Encoder(order="sorted").encode  # OpenSearch returns fields in no fixed order.
 
 
 def as_html(fields: dict[str, Any]) -> bytes:
     title, lang, content = (" ".join(_texts(fields.get(name))) for name in _IN_PAGE)
     tags = [
-        f'<meta name="fess:{_escape_name(name)}" content="{text}">\n'
+        f'<meta name="fess:{_escape(name)}" content="{text}">\n'
         for name, value in sorted(fields.items())
-        if name not in _IN_PAGE
+        if value is not None and name not in _IN_PAGE
         for text in _texts(value)
     ]
     return (
@@ -31,10 +29,18 @@ def as_html(fields: dict[str, Any]) -> bytes:
 def _texts(value: Any) -> list[str]:
     """Escaped, one for each item of a list. What is not text is written as JSON."""
     if isinstance(value, str):
-        return [escape(value)]
+        return [_escape(value)]
     if isinstance(value, list):
         return [text for item in value for text in _texts(item)]
-    return [] if value is None or value == {} else [escape(_encode(value).decode())]
+    return [] if value is None or value == {} else [_escape(_encode(value).decode())]
+
+
+def _escape(text: str) -> str:
+    """As `html.escape`, which is ten times slower on a long text with nothing to replace."""
+    for character, entity in _ENTITIES:
+        if character in text:
+            text = text.replace(character, entity)
+    return text
 
 
 def as_json(fields: dict[str, Any]) -> bytes:

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import count
 from pathlib import Path
 
@@ -27,6 +27,15 @@ _SCHEMA = """
     CREATE INDEX IF NOT EXISTS vacant ON files (key) WHERE number IS NULL;
 """
 _LEFT_OVER = "number IS NULL AND key IS NOT NULL"
+_RECLAIM = """
+    UPDATE files SET number = ?
+    WHERE rowid = (SELECT rowid FROM files INDEXED BY vacant WHERE key = ? AND number IS NULL)
+"""
+_FILE_OR_FOLDER = """
+    SELECT 1 FROM files WHERE fold = ?1
+    UNION ALL SELECT 1 FROM files WHERE fold >= ?1 || '/' AND fold < ?1 || '0' -- The character after the slash.
+    LIMIT 1
+"""
 
 
 class Entry(Struct, gc=False):
@@ -77,8 +86,7 @@ class Register:
     def enter(self, number: int, document_id: str, url: str, wanted: str) -> None:
         """A document of the snapshot. It gets back the file that it had, or else waits for `name_the_rest`."""
         key = digest(document_id, url, wanted)
-        earlier = "SELECT rowid FROM files INDEXED BY vacant WHERE key = ? AND number IS NULL"
-        if not self._db.execute(f"UPDATE files SET number = ? WHERE rowid = ({earlier})", (number, key)).rowcount:
+        if not (self._has_earlier_files and self._db.execute(_RECLAIM, (number, key)).rowcount):
             row = number, key, document_id, wanted, folded(wanted), len(url)
             self._db.execute("INSERT INTO documents VALUES (?, ?, ?, ?, ?, ?)", row)
 
@@ -120,10 +128,14 @@ class Register:
         select = "SELECT path, id, key, digest, stamp FROM files WHERE key IS NOT NULL AND (stamp = '' OR NOT ?)"
         return (Entry(*row) for row in self._db.execute(select, [only_new]))
 
+    @cached_property
+    def _has_earlier_files(self) -> bool:
+        """Asked only once all are recalled."""
+        return bool(self.left_over(1))
+
     def _is_free(self, fold: str) -> bool:
-        """Neither a file nor a folder. The character after the slash is 0."""
-        select = "SELECT 1 FROM files WHERE fold = ?1 UNION ALL SELECT 1 FROM files WHERE fold >= ?2 AND fold < ?3"
-        return not self._db.execute(f"{select} LIMIT 1", (fold, f"{fold}/", f"{fold}0")).fetchone()
+        """Neither a file nor a folder."""
+        return not self._db.execute(_FILE_OR_FOLDER, [fold]).fetchone()
 
     def _folder_for(self, wanted: str) -> str:
         """The same, unless a file stands in the way."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
@@ -17,6 +17,13 @@ SURVEY_PAGE = 2000
 class Shard(Struct):
     point_in_time: str
     within: list[Any]  # The alias's filter, which a point in time ignores in OpenSearch 2.
+
+
+class Match(NamedTuple):
+    position: int  # In the shard's files.
+    number: int  # Its `_seq_no`.
+    id: str
+    url: Any  # Another tool's index may have a list here, or nothing.
 
 
 class Snapshot:
@@ -33,15 +40,15 @@ class Snapshot:
             opened = self._cluster.request("POST", path, keep_alive=KEEP_ALIVE, preference=f"_shards:{number}")
             self._shards.append(Shard(opened["pit_id"], [about["filter"]] if "filter" in about else []))
 
-    def urls(self, shard: int, filters: list[Any], after: int) -> Iterator[list[tuple[int, str, Any]]]:
-        """The number, id and URL of each match, a page at a time."""
+    def urls(self, shard: int, filters: list[Any], after: int) -> Iterator[list[Match]]:
+        """The matches after a position, a page at a time. In the order on disk they are read in 60% of the time."""
         query = {"bool": {"filter": [*self._shards[shard].within, *filters]}}
-        body = {"query": query, "size": SURVEY_PAGE, "sort": "_seq_no", "_source": ["url"]}
+        body = {"query": query, "size": SURVEY_PAGE, "sort": "_doc", "seq_no_primary_term": True, "_source": ["url"]}
         with ThreadPoolExecutor(1) as reader:  # The next page is read while this one is used.
             coming = reader.submit(self._search, shard, body | {"search_after": [after]})
             while hits := coming.result():
                 coming = reader.submit(self._search, shard, body | {"search_after": hits[-1]["sort"]})
-                yield [(hit["sort"][0], hit["_id"], hit.get("_source", {}).get("url")) for hit in hits]
+                yield [Match(hit["sort"][0], hit["_seq_no"], hit["_id"], hit.get("_source", {}).get("url")) for hit in hits]
 
     def read(self, shard: int, numbers: Sequence[int], excluded: list[str]) -> list[dict[str, Any]]:
         """By number, because a query with `now` in it would match other documents a moment later."""

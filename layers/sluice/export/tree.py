@@ -43,8 +43,8 @@ class Progress(Struct):
     report: Report
     stage: int = 0
     listed: str = ""  # The last path that was found in the destination.
-    surveyed: int = -1  # The last document's number.
-    copied: int = -1
+    surveyed: int = -1  # Made like a number, but of the last document's position.
+    copied: int = -1  # The last document's number.
     shards: list[Shard] = []
     filters: list[Any] = []
     excluded: list[str] = []
@@ -119,13 +119,13 @@ class Exporter:
         for shard in range(max(0, progress.surveyed // _SHARD), len(progress.shards)):
             first = shard * _SHARD
             for page in self.snapshot.urls(shard, progress.filters, max(-1, progress.surveyed - first)):
-                for number, document_id, given in page:
+                for _, number, document_id, given in page:
                     if isinstance(url := given[0] if isinstance(given, list) and given else given, str):
                         self._register.enter(first + number, document_id, url, path_of(url, extension))
                         self.report.documents += 1
                     else:
                         self.report.skipped += 1
-                progress.surveyed = first + page[-1][0]
+                progress.surveyed = first + page[-1].position
                 yield
 
     def _name(self) -> None:
