@@ -6,6 +6,7 @@ from dataclasses import replace
 from unittest.mock import patch
 
 import pytest
+from botocore.exceptions import ClientError
 
 from sluice.pipeline import schedule
 from sluice.runtime.aws import consumer, setup
@@ -71,6 +72,16 @@ def test_the_tick_sends_a_lost_task_again(aws, site):
         aws.invoke("schedule", {"action": "tick"})
     aws.drain()
     assert status(aws)["last"]["counts"]["indexed"] == 3
+
+
+def test_a_queue_that_refuses_one_sources_task_leaves_no_other_untended(aws):
+    for source in ("handbook", "news"):
+        start(aws, source)
+        assert aws.receive(f"crawl-{source}")
+    aws.sqs.delete_queue(QueueUrl=aws.queues[aws.named("crawl-handbook")])
+    with later(schedule.LOST_SECONDS + 1), pytest.raises(ClientError):
+        aws.invoke("schedule", {"action": "tick"})
+    assert aws.receive("crawl-news")
 
 
 def test_the_tick_ends_a_dead_run_and_its_late_messages_do_nothing(aws, site):

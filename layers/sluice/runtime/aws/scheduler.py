@@ -7,7 +7,7 @@ from typing import Any
 from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
 
 from sluice.api.status import overview, statuses
-from sluice.errors import SluiceError, UsageError
+from sluice.errors import UsageError
 from sluice.model.directory import Roll
 from sluice.pipeline.identity import undefined_denials
 from sluice.pipeline.schedule import start, tend
@@ -61,7 +61,7 @@ def _tick(function: Function) -> None:
             _report(function, source, [tend(function.runtime, source, mode) for mode in MODES], roll)
             if run_record(function.cluster, function.deployment.sources[source].key, "trial").read().is_live:
                 tend(function.runtime, source, "trial")
-        except SluiceError as error:  # One source's trouble must not leave the others untended.
+        except Exception as error:  # One source's trouble must not leave the others untended.
             logger.exception("cannot tend a source", source=source)
             failure = error
     if failure:
