@@ -8,7 +8,7 @@ from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_logs as logs
 from constructs import Construct
 
-from infra.function import Function, Shared
+from infra.function import ROLL, Function, Shared
 from infra.waivers import waive
 from sluice.model.names import EVERY_INDEX, IDENTITY_INDEX, STATE_INDEX
 
@@ -70,7 +70,7 @@ class Api(Construct):
 
     def _reader(self, shared: Shared, name: str) -> Function:
         function = Function(self, shared, name, seconds=29)
-        function.allow_opensearch("GET", f"{EVERY_INDEX}/_mapping", f"{IDENTITY_INDEX}/_doc/roll-current")
+        function.allow_opensearch("GET", f"{EVERY_INDEX}/_mapping", ROLL)
         records = [f"{IDENTITY_INDEX}/_doc/{kind}-*" for kind in ("key", "person")]
         function.allow_opensearch("GET", *records, wildcard=_ANY_PERSON)
         function.allow_opensearch("POST", f"{EVERY_INDEX}/_search")

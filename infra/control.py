@@ -9,14 +9,13 @@ from aws_cdk import aws_iam as iam
 from aws_cdk import aws_scheduler as scheduler
 from constructs import Construct
 
-from infra.function import Function, Shared
+from infra.function import ROLL, Function, Shared
 from infra.queue import TASK_TIMEOUT, TaskQueue
 from sluice.model.names import IDENTITY_INDEX, STATE_INDEX, backing_index
 from sluice.pipeline.runtime import WORK
 from sluice.store.runs import SHARED_LANES
 
 TICK = "rate(5 minutes)"
-_ROLL = f"{IDENTITY_INDEX}/_doc/roll-current"
 _ANY_INDEX = "Sources choose their indexes, and fifty names would outgrow a policy. The prefix bounds it."
 
 
@@ -26,13 +25,11 @@ def _allow_creating_indexes(function: Function) -> None:
 
 
 def allow_runs(function: Function) -> None:
-    for method in ("GET", "PUT"):
-        function.allow_opensearch(method, f"{STATE_INDEX}/_doc/run-*", wildcard="It works on every source's run.")
+    function.allow_records(f"{STATE_INDEX}/_doc/run-*", wildcard="It works on every source's run.")
 
 
 def _allow_generations(function: Function) -> None:
-    for method in ("GET", "PUT"):
-        function.allow_opensearch(method, _ROLL)
+    function.allow_records(ROLL)
     function.allow_opensearch("POST", *(f"{IDENTITY_INDEX}/_{verb}" for verb in ("bulk", "mget", "refresh", "search")))
 
 
@@ -62,7 +59,7 @@ class Scheduler(Construct):
         allow_runs(function)
         function.allow_opensearch("POST", f"{STATE_INDEX}/_refresh", f"{STATE_INDEX}/_search")
         function.allow_queues("sqs:SendMessage", *map(names.of, SHARED_LANES), names.of("crawl-*"))
-        function.allow_opensearch("GET", _ROLL)
+        function.allow_opensearch("GET", ROLL)
         function.allow_queues("sqs:PurgeQueue", names.dead_letters(names.of("*")))
 
         same_account = {"StringEquals": {"aws:SourceAccount": Stack.of(self).account}}
@@ -109,9 +106,7 @@ class Indexer(Construct):
         function.deny_index(IDENTITY_INDEX)
         allow_runs(function)
         function.allow_queues("sqs:SendMessage", shared.plan.names.of("crawl-*"), shared.plan.names.of("acl"))
-        bucket = shared.storage.bucket
-        function.allow(["s3:GetObject"], [bucket.arn_for_objects(f"{WORK}/*")], "It indexes every source's batches.")
-        function.allow(["s3:ListBucket"], [bucket.bucket_arn])  # Without it, an expired blob is a 403 and not a 404.
+        function.allow_blobs(["s3:GetObject"], f"{WORK}/*", wildcard="It indexes every source's batches.")
 
 
 class AclApplier(Construct):
@@ -123,8 +118,4 @@ class AclApplier(Construct):
         allow_runs(function)
         _allow_generations(function)
         function.allow_queues("sqs:SendMessage", shared.plan.names.of("index"))
-        bucket = shared.storage.bucket
-        function.allow(
-            ["s3:GetObject"], [bucket.arn_for_objects(f"{WORK}/*/permissions/*")], "It reads every directory."
-        )
-        function.allow(["s3:ListBucket"], [bucket.bucket_arn])
+        function.allow_blobs(["s3:GetObject"], f"{WORK}/*/permissions/*", wildcard="It reads every directory.")

@@ -3,11 +3,10 @@
 import re
 
 from aws_cdk import Size, Stack
-from aws_cdk import aws_iam as iam
 from constructs import Construct
 
 from infra.control import TICK, Scheduler, Setup
-from infra.function import Function, Shared
+from infra.function import ROLL, Function, Shared
 from infra.queue import TASK_TIMEOUT, TaskQueue
 from infra.storage import private_bucket
 from infra.waivers import waive
@@ -21,7 +20,6 @@ from sluice.runtime.aws.exporter import REGISTERS
 
 _OWN = "own-bucket"  # Stands for the stack's bucket, whose name is not known yet.
 _VARIES = "\ue000"  # Stands for a wildcard, which an address may not hold.
-_ROLL = f"{IDENTITY_INDEX}/_doc/roll-current"
 _ANY_INDEX = "Fifty names would outgrow a policy, and a rebuild changes them. The prefix bounds it."
 
 
@@ -57,9 +55,9 @@ class Exporter(Construct):
                 schedule.node.add_dependency(setup.done, role)
 
     def _allow_exports(self) -> Construct:
+        """Returns the queue's trigger."""
         function, storage = self.function, self._shared.storage
-        for method in ("GET", "PUT"):
-            function.allow_opensearch(method, f"{STATE_INDEX}/_doc/export-*", wildcard="There is one for each export.")
+        function.allow_records(f"{STATE_INDEX}/_doc/export-*", wildcard="There is one for each export.")
         function.allow_opensearch("GET", "*/_search_shards", wildcard=_ANY_INDEX)
         function.allow_opensearch("POST", "*/_search/point_in_time", wildcard=_ANY_INDEX)
         function.allow_opensearch("GET", f"{EVERY_INDEX}/_mapping")
@@ -77,14 +75,14 @@ class Exporter(Construct):
         self.function.allow(["s3:GetObject"], [f"{folder}_manifest.*"], reason)
         self.function.allow(["s3:DeleteObject"], [folder + ("*" if settings.mirror else UNFINISHED)], reason)
         if settings.person:
-            self.function.allow_opensearch("GET", _ROLL)
+            self.function.allow_opensearch("GET", ROLL)
             self.function.allow_opensearch("GET", f"{IDENTITY_INDEX}/_doc/person-*", wildcard="Generations change.")
 
     def _allow_targets(self) -> None:
         function = self.function
         function.allow_opensearch("GET", "*/_settings", "*/_stats/docs", wildcard=_ANY_INDEX)
         function.allow_opensearch("POST", "*/_refresh", "*/_search", wildcard=_ANY_INDEX)
-        function.allow_opensearch("GET", _ROLL)
+        function.allow_opensearch("GET", ROLL)
         function.allow_opensearch("POST", f"{IDENTITY_INDEX}/_mget")
         # By pattern, so that fifty sources need not mean fifty grants.
         for pattern in sorted({target.file for target in self._shared.plan.targets.values()}):
@@ -97,8 +95,5 @@ class Exporter(Construct):
         name, prefix = split_address(address_of(path, f"s3://{_OWN}"))
         prefix = prefix.replace(_VARIES, "*")
         arn = self.bucket.bucket_arn if name == _OWN else f"arn:{Stack.of(self).partition}:s3:::{name}"
-        within = {"StringLike": {"s3:prefix": f"{prefix}*"}}
-        self.function.role.add_to_policy(
-            iam.PolicyStatement(actions=["s3:ListBucket"], resources=[arn], conditions=within)
-        )
+        self.function.allow_listing(arn, prefix)
         return f"{arn}/{prefix}"

@@ -41,12 +41,8 @@ class Extractor(Construct):
         self.tasks.feed(function, plan.settings.extract_workers, enabled=has_image)
         allow_runs(function)
         function.allow_queues("sqs:SendMessage", plan.names.of("index"))
-        bucket = shared.storage.bucket
-        objects = [bucket.arn_for_objects(pattern) for pattern in (f"{WORK}/*/content/*", f"{CACHE}/*")]
-        function.allow(
-            ["s3:GetObject", "s3:PutObject"], objects, "It reads every source's files, and keeps their text."
-        )
-        function.allow(["s3:ListBucket"], [bucket.bucket_arn])  # Without it, a miss is a 403 and not a 404.
+        reason = "It reads every source's files, and keeps their text."
+        function.allow_blobs(["s3:GetObject", "s3:PutObject"], f"{WORK}/*/content/*", f"{CACHE}/*", wildcard=reason)
 
 
 def _image(plan: Plan, context: Path) -> lambda_.Code:

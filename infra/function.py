@@ -16,11 +16,12 @@ from infra.plan import Plan
 from infra.storage import Storage
 from infra.toolchain import ROOT
 from infra.waivers import waive
-from sluice.model.names import backing_index
+from sluice.model.names import IDENTITY_INDEX, backing_index
 from sluice.runtime.aws.names import CLUSTER_SECRET
 from sluice.sources import bucket
 from sluice.store.runs import SHARED_LANES
 
+ROLL = f"{IDENTITY_INDEX}/_doc/roll-current"
 _NETWORK_ACTIONS = [
     f"ec2:{action}"
     for action in (
@@ -75,13 +76,12 @@ class Function(Construct):
         if image is None:
             folder = lambda_.Code.from_asset(str(ROOT / "functions" / handler), exclude=["__pycache__"])
             code = {"code": folder, "runtime": RUNTIME, "handler": "handler.handler", "layers": shared.layers.all}
+        is_arm = settings.architecture == "arm64"
         self.function = lambda_.Function(
             self,
             "Function",
             function_name=self.name,
-            architecture=lambda_.Architecture.ARM_64
-            if settings.architecture == "arm64"
-            else lambda_.Architecture.X86_64,
+            architecture=lambda_.Architecture.ARM_64 if is_arm else lambda_.Architecture.X86_64,
             **{"memory_size": settings.memory_mb, **code, **sizes},
             role=cast(iam.IRole, self.role),
             timeout=Duration.seconds(seconds),
@@ -112,11 +112,27 @@ class Function(Construct):
             resources = [f"{arn}/{self._shared.plan.index_prefix}{path}" for path in paths]
             self.allow([f"es:ESHttp{method.title()}"], resources, wildcard)
 
+    def allow_records(self, *paths: str, wildcard: str | None = None) -> None:
+        """To read and change them, by compare-and-set."""
+        for method in ("GET", "PUT"):
+            self.allow_opensearch(method, *paths, wildcard=wildcard)
+
     def deny_index(self, name: str) -> None:
         """Takes one index, under its alias and its own name, out of a wildcard."""
         if arn := self._shared.storage.domain_arn:
             resources = [f"{arn}/*{alias}{end}" for alias in (name, backing_index(name)) for end in ("/*", ",*")]
             self.role.add_to_policy(iam.PolicyStatement(effect=iam.Effect.DENY, actions=["es:*"], resources=resources))
+
+    def allow_blobs(self, actions: list[str], *patterns: str, wildcard: str) -> None:
+        blobs = self._shared.storage.bucket
+        self.allow(actions, [blobs.arn_for_objects(pattern) for pattern in patterns], wildcard)
+        self.allow(["s3:ListBucket"], [blobs.bucket_arn])  # Without it, a missing blob is a 403 and not a 404.
+
+    def allow_listing(self, bucket_arn: str, prefix: str) -> None:
+        within = {"StringLike": {"s3:prefix": f"{prefix}*"}}
+        self.role.add_to_policy(
+            iam.PolicyStatement(actions=["s3:ListBucket"], resources=[bucket_arn], conditions=within)
+        )
 
     def allow_reading(self, addresses: Iterable[str]) -> None:
         """From S3: one object, or all under an address that ends in a slash."""
@@ -126,8 +142,7 @@ class Function(Construct):
                 self.allow(["s3:GetObject"], [f"{arn}/{key}"])
                 continue
             self.allow(["s3:GetObject"], [f"{arn}/{key}*"], "The source is every object under this prefix.")
-            within = {"StringLike": {"s3:prefix": f"{key}*"}}
-            self.role.add_to_policy(iam.PolicyStatement(actions=["s3:ListBucket"], resources=[arn], conditions=within))
+            self.allow_listing(arn, key)
 
     def allow_queues(self, action: str, *names: str) -> None:
         resources = [Stack.of(self).format_arn(service="sqs", resource=name) for name in names]

@@ -70,8 +70,7 @@ class Alarms(Construct):
         self._alarm(scope, tasks.name, "LoopsCut", dropped, "Lambda's loop detection is on. Deploy again")
 
     def watch_scheduler(self, function: Function) -> None:
-        errors = _metric("AWS/Lambda", "Errors", "Sum", FunctionName=function.name)
-        self._alarm(self, function.name, "Errors", errors, "Runs cannot be started or tended. See the logs")
+        self.watch_errors(self, function, "Runs cannot be started or tended")
         self._alarm(
             self,
             function.name,
@@ -82,9 +81,9 @@ class Alarms(Construct):
             treat_missing_data=cloudwatch.TreatMissingData.BREACHING,
         )
 
-    def watch_exporter(self, scope: Construct, function: Function) -> None:
+    def watch_errors(self, scope: Construct, function: Function, meaning: str) -> None:
         errors = _metric("AWS/Lambda", "Errors", "Sum", FunctionName=function.name)
-        self._alarm(scope, function.name, "Errors", errors, "An export or a file target failed. See the logs")
+        self._alarm(scope, function.name, "Errors", errors, f"{meaning}. See the logs")
 
     def watch_api(self, api_id: str) -> None:
         errors = _metric("AWS/ApiGateway", "5xx", "Sum", ApiId=api_id)

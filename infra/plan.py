@@ -57,7 +57,6 @@ class Plan:
             workers=settings.crawl_workers,
             max_run_seconds=settings.max_run_hours * 3600,
             max_run_tasks=settings.max_run_tasks,
-            settings={},
             local_sources=self.local_sources,
             overdue_after={name: 2 * gap + 3600 for name, gap in gaps.items()},
             group_files=[name for name, config in self.loaded.sources.items() if not config.scan.has_documents],

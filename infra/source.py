@@ -12,6 +12,7 @@ from sluice.model.names import STATE_INDEX
 from sluice.model.schedule import parse_schedule
 from sluice.model.settings import SourceConfig
 from sluice.pipeline.runtime import WORK
+from sluice.runtime.aws.names import Names
 from sluice.store.runs import Mode, run_key
 
 
@@ -27,26 +28,16 @@ class SourceStack(NestedStack):
         names = shared.plan.names
         tasks = TaskQueue(self, names.crawl(config.name))
         # Every request in flight may hold a file of the largest size. New accounts get no more than 3,008 MB.
-        files_mb = config.query.concurrency_limit * config.extract.max_bytes * config.scan.has_documents // 2**20
+        files_mb = (
+            config.query.concurrency_limit * config.extract.max_bytes // 2**20 if config.scan.has_documents else 0
+        )
         memory = max(shared.plan.settings.memory_mb, min(3008, 368 + files_mb))
         function = Function(self, shared, "crawl", seconds=TASK_TIMEOUT, source=config.name, memory_size=memory)
         workers = min(shared.plan.settings.crawl_workers, config.query.concurrency_limit)
         # One more where permissions are read, which must not wait for content.
         trigger = tasks.feed(function, workers + config.scan.has_own_permissions)
 
-        function.allow_secrets(config.secret_names)
-        function.allow_reading(config.scan.bucket_paths)
-        function.allow_queues("sqs:SendMessage", names.of("index"), *[names.of("extract")] * config.scan.has_documents)
-        own_blobs = f"{CfnParameter(self, 'BlobsArn').value_as_string}/{WORK}/{config.key}/*"
-        function.allow(["s3:PutObject"], [own_blobs], "Its batches, under its own prefix.")
-        # No `_search`: a query can look up terms in any index, whatever its path.
-        function.allow_opensearch("POST", f"{STATE_INDEX}/_mget", *[f"{STATE_INDEX}/_bulk"] * config.scan.has_documents)
-        modes: list[Mode] = ["content", "trial"] if config.scan.has_documents else []
-        modes += ["permissions"] if config.scan.role else []
-        records = [f"{STATE_INDEX}/_doc/run-{run_key(config.key, mode)}" for mode in modes]
-        records += [f"{STATE_INDEX}/_doc/budget-{digest(config.name)}"] * config.scan.has_documents
-        for method in ("GET", "PUT"):
-            function.allow_opensearch(method, *records)
+        _grant(function, config, names, CfnParameter(self, "BlobsArn").value_as_string)
 
         schedules = {"content": config.scan.has_documents and config.schedule, "permissions": config.acl.schedule}
         for mode, schedule in schedules.items():
@@ -56,3 +47,19 @@ class SourceStack(NestedStack):
                 added.node.add_dependency(trigger)  # A rate fires as soon as it exists.
         alarms.watch_source(self, config)
         alarms.watch_consumer(self, tasks, function)
+
+
+def _grant(function: Function, config: SourceConfig, names: Names, blobs_arn: str) -> None:
+    function.allow_secrets(config.secret_names)
+    function.allow_reading(config.scan.bucket_paths)
+    function.allow_queues("sqs:SendMessage", names.of("index"))
+    function.allow(["s3:PutObject"], [f"{blobs_arn}/{WORK}/{config.key}/*"], "Its batches, under its own prefix.")
+    # No `_search`: a query can look up terms in any index, whatever its path.
+    function.allow_opensearch("POST", f"{STATE_INDEX}/_mget")
+    modes: list[Mode] = ["permissions"] if config.scan.role else []
+    if config.scan.has_documents:
+        modes += ["content", "trial"]
+        function.allow_queues("sqs:SendMessage", names.of("extract"))
+        function.allow_opensearch("POST", f"{STATE_INDEX}/_bulk")
+        function.allow_records(f"{STATE_INDEX}/_doc/budget-{digest(config.name)}")
+    function.allow_records(*(f"{STATE_INDEX}/_doc/run-{run_key(config.key, mode)}" for mode in modes))

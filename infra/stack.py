@@ -39,7 +39,7 @@ class SluiceStack(Stack):
         alarms.watch_api(api.id)
         if plan.loaded.exports or plan.targets:
             exporter = Exporter(self, shared, scheduler, setup)
-            alarms.watch_exporter(exporter, exporter.function)
+            alarms.watch_errors(exporter, exporter.function, "An export or a file target failed")
             CfnOutput(self, "ExportBucket", value=exporter.bucket.bucket_name)
         for config in plan.sources.values():
             SourceStack(self, shared, config, scheduler, alarms).node.add_dependency(

@@ -24,14 +24,14 @@ class Deployment(Struct, dict=True):
     workers: int
     max_run_seconds: float
     max_run_tasks: int
-    settings: dict[str, Any]  # Of each source.
     local_sources: dict[str, str]  # The index of each that is synced from a user's machine.
     overdue_after: dict[str, float]  # Seconds, for each source with a schedule.
     group_files: list[str]
     api: dict[str, Any]
     exports: dict[str, Any]
     targets: dict[str, Any]  # By source.
-    folder: str = ""
+    settings: dict[str, Any] = {}  # Of each source. `write` fills them in.
+    folder: str = ""  # Where it was read from.
 
     @classmethod
     def read(cls, folder: Path) -> "Deployment":
