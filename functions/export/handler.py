@@ -5,7 +5,8 @@ from typing import Any
 import msgspec
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
-from sluice.runtime.aws.exporter import Request, answer, consume
+from sluice.runtime.aws.control import ExportRequest
+from sluice.runtime.aws.exporter import answer, consume
 from sluice.runtime.aws.function import logger, reply, this_function
 
 
@@ -13,4 +14,4 @@ from sluice.runtime.aws.function import logger, reply, this_function
 def handler(event: dict[str, Any], context: LambdaContext) -> Any:
     if "Records" in event:
         return consume(this_function(), event)
-    return reply(lambda: answer(this_function(), msgspec.convert(event, Request)))
+    return reply(lambda: answer(this_function(), msgspec.convert(event, ExportRequest)))

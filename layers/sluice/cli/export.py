@@ -61,9 +61,7 @@ def export(
     if name and destination is None and (flags.keys() - {"mirror"} or (mirror and env)):
         raise UsageError(f"these flags would change what is in the export {name}: give it another destination too")
     if name and destination is None and place.deployed:
-        from sluice.runtime.aws.exporter import run_deployed
-
-        report = run_deployed(place.deployed, name, _logger())
+        report = place.deployed.export(name, _logger())
     else:
         base = Path() if destination else place.folder
         report = _run_here(place, name or str(index), _settings(place, name, flags), base)

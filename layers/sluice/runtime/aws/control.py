@@ -1,7 +1,10 @@
-"""What can be asked of the schedule function, by EventBridge or by the command line."""
+"""What can be asked of the schedule and export functions, by EventBridge or by the command line."""
+
+from typing import Any
 
 from msgspec import Struct, field
 
+from sluice.export.manifest import Report
 from sluice.store.runs import Mode, Options
 
 
@@ -50,3 +53,33 @@ class Description(Struct):
     lagging: list[str]  # Those on Lambda that can say how far behind the index is.
     exports: list[str] = []
     has_targets: bool = False
+
+
+class StartExport(_Request, tag="start"):
+    export: str
+
+
+class ReadExport(_Request, tag="status"):
+    export: str
+
+
+class WriteTargets(_Request, tag="targets"):
+    pass
+
+
+ExportRequest = StartExport | ReadExport | WriteTargets
+
+
+class ExportRun(Struct, omit_defaults=True):
+    id: str = ""
+    settings: dict[str, Any] = {}  # A deployment meanwhile does not change them.
+    report: Report | None = None
+    step: int = 0
+    attempts: int = 0  # At this step.
+    updated: float = 0
+    leased_until: float = 0
+    error: str | None = None
+
+    @property
+    def is_over(self) -> bool:
+        return self.report is None or bool(self.report.finished or self.error)

@@ -4,27 +4,23 @@ import os
 import secrets
 import shutil
 import time
-from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 from msgspec import Struct
 
 from sluice.errors import SluiceError, UsageError
-from sluice.export.manifest import Report
 from sluice.export.snapshot import SnapshotLost
 from sluice.export.target import feeds_of, write_targets
 from sluice.export.tree import Exporter, planned
 from sluice.model.digest import digest
 from sluice.model.export import Export, Target
 from sluice.pipeline.runtime import WORK
+from sluice.runtime.aws.control import ExportRequest, ExportRun, StartExport, WriteTargets
 from sluice.runtime.aws.function import Function, logger
 from sluice.store.records import Record
-
-if TYPE_CHECKING:
-    from sluice.runtime.aws.remote import Deployed
 
 REGISTERS = f"{WORK}/export"
 STEP_SECONDS = 120  # After this an invocation starts no further batch.
@@ -32,26 +28,6 @@ LEASE_SECONDS = 630  # Longer than the function may run, and shorter than its me
 LOST_SECONDS = 3600  # By then its snapshot has expired.
 RETRY_SECONDS = 30
 MAX_ATTEMPTS = 4
-POLL_SECONDS = 2.0
-
-
-class _Request(Struct, tag_field="action", forbid_unknown_fields=True):
-    pass
-
-
-class StartExport(_Request, tag="start"):
-    export: str
-
-
-class ReadExport(_Request, tag="status"):
-    export: str
-
-
-class WriteTargets(_Request, tag="targets"):
-    pass
-
-
-Request = StartExport | ReadExport | WriteTargets
 
 
 class Step(Struct):
@@ -62,22 +38,7 @@ class Step(Struct):
     number: int
 
 
-class Run(Struct, omit_defaults=True):
-    id: str = ""
-    settings: dict[str, Any] = {}  # A deployment meanwhile does not change them.
-    report: Report | None = None
-    step: int = 0
-    attempts: int = 0  # At this step.
-    updated: float = 0
-    leased_until: float = 0
-    error: str | None = None
-
-    @property
-    def is_over(self) -> bool:
-        return self.report is None or bool(self.report.finished or self.error)
-
-
-def answer(function: Function, request: Request) -> Any:
+def answer(function: Function, request: ExportRequest) -> Any:
     if isinstance(request, WriteTargets):
         targets = {name: Target.model_validate(target) for name, target in function.deployment.targets.items()}
         feeds = feeds_of(targets, function.deployment.sources, _own_bucket())
@@ -93,22 +54,22 @@ def _own_bucket() -> str:
     return f"s3://{os.environ['SLUICE_EXPORT_BUCKET']}"
 
 
-def _record(function: Function, name: str) -> Record[Run]:
-    return Record(function.cluster, "export", digest(name), Run)
+def _record(function: Function, name: str) -> Record[ExportRun]:
+    return Record(function.cluster, "export", digest(name), ExportRun)
 
 
-def _checked(run: Run) -> Run:
+def _checked(run: ExportRun) -> ExportRun:
     if not run.is_over and time.time() - run.updated > LOST_SECONDS:
         run.error = "its work was lost"
     return run
 
 
-def _start(function: Function, name: str) -> Run:
+def _start(function: Function, name: str) -> ExportRun:
     """If one is running, that is the answer."""
     settings, new = function.deployment.exports[name], secrets.token_hex(8)
     plan = planned(name, Export.model_validate(settings), _own_bucket())
 
-    def begin(run: Run) -> Run:
+    def begin(run: ExportRun) -> ExportRun:
         if _checked(run).is_over:
             run.id, run.settings, run.report, run.updated = new, settings, plan, time.time()
             run.step, run.attempts, run.leased_until, run.error = 0, 0, 0, None
@@ -144,7 +105,7 @@ def consume(function: Function, event: dict[str, Any]) -> Any:
 def _take(function: Function, step: Step) -> int | None:
     """Returns the seconds after which the message must come again, if it must."""
 
-    def lease(run: Run) -> tuple[Run, bool]:
+    def lease(run: ExportRun) -> tuple[ExportRun, bool]:
         is_due = (run.id, run.step) == (step.run, step.number) and not run.is_over
         if is_mine := is_due and run.leased_until < time.time():
             run.attempts, run.updated, run.leased_until = run.attempts + 1, time.time(), time.time() + LEASE_SECONDS
@@ -160,11 +121,13 @@ def _take(function: Function, step: Step) -> int | None:
     return _attempt(function, step, run)
 
 
-def _attempt(function: Function, step: Step, run: Run) -> int | None:
+def _attempt(function: Function, step: Step, run: ExportRun) -> int | None:
     def release(**changes: Any) -> None:
-        def change(latest: Run) -> None:
-            for name, value in (changes | {"leased_until": 0}).items() if latest.id == step.run else ():
-                setattr(latest, name, value)
+        def change(latest: ExportRun) -> None:
+            if latest.id == step.run:
+                latest.leased_until = 0
+                for name, value in changes.items():
+                    setattr(latest, name, value)
 
         _record(function, step.export).update(change)
 
@@ -188,7 +151,7 @@ def _attempt(function: Function, step: Step, run: Run) -> int | None:
     return None
 
 
-def _work(function: Function, run: Run) -> Exporter:
+def _work(function: Function, run: ExportRun) -> Exporter:
     assert run.report
     s3, bucket = function.aws.s3, os.environ["SLUICE_BUCKET"]
     with TemporaryDirectory() as scratch:
@@ -202,17 +165,3 @@ def _work(function: Function, run: Run) -> Exporter:
             with register.open("rb") as saved:
                 s3.put_object(Bucket=bucket, Key=f"{REGISTERS}/{run.id}-{run.step + 1}", Body=saved)
     return exporter
-
-
-def run_deployed(deployed: "Deployed", name: str, show: Callable[[Report], None]) -> Report:
-    """For the command line: starts an export, or joins the one that is running, and waits for its end."""
-    if name not in (known := deployed.description.exports):
-        raise UsageError(f"no export named {name!r} is deployed: there is {', '.join(known) or 'none'}")
-    run = deployed.invoke("export", StartExport(name), Run)
-    while not run.is_over and run.report:
-        show(run.report)
-        time.sleep(POLL_SECONDS)
-        run = deployed.invoke("export", ReadExport(name), Run)
-    if run.error or not run.report:
-        raise SluiceError(f"the export {name} failed: {run.error}")
-    return run.report

@@ -11,9 +11,10 @@ from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError, 
 
 from sluice.api.status import Status
 from sluice.errors import SluiceError, UsageError
+from sluice.export.manifest import Report as ExportReport
 from sluice.pipeline.probe import Findings, Probe
 from sluice.pipeline.schedule import Start
-from sluice.runtime.aws.control import Describe, Description, ReadStatus, StartRun
+from sluice.runtime.aws.control import Describe, Description, ExportRun, ReadExport, ReadStatus, StartExport, StartRun
 from sluice.runtime.aws.names import Names
 from sluice.runtime.aws.services import Aws, error_code
 from sluice.store.cluster import Cluster
@@ -121,3 +122,16 @@ class Deployed:
                 elif status.last and (status.state != "running" or status.run != start.run):
                     reports[status.source] = status.last
         return {source: reports[source] for source in sources}
+
+    def export(self, name: str, show: Callable[[ExportReport], None]) -> ExportReport:
+        """Starts an export, or joins the one that is running, and waits for its end."""
+        if name not in (known := self.description.exports):
+            raise UsageError(f"no export named {name!r} is deployed: there is {', '.join(known) or 'none'}")
+        run = self.invoke("export", StartExport(name), ExportRun)
+        while not run.is_over and run.report:
+            show(run.report)
+            time.sleep(POLL_SECONDS)
+            run = self.invoke("export", ReadExport(name), ExportRun)
+        if run.error or not run.report:
+            raise SluiceError(f"the export {name} failed: {run.error}")
+        return run.report

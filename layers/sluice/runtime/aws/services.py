@@ -104,10 +104,9 @@ class SqsQueue:
                 "MessageBody": msgspec.json.encode(message).decode(),
                 "DelaySeconds": min(MAX_DELAY, max(0, math.ceil(message.due - time.time()))),
             }
-            # The group makes a shared queue a fair one, in which a small source need not wait for a large.
-            entries[self.url_for(message)].append(
-                entry | ({"MessageGroupId": message.source} if message.lane != "crawl" else {})
-            )
+            if message.lane != "crawl":  # Makes a shared queue fair: a small source need not wait for a large.
+                entry["MessageGroupId"] = message.source
+            entries[self.url_for(message)].append(entry)
         for url, waiting in entries.items():
             for start in range(0, len(waiting), 10):
                 reply = self._aws.sqs.send_message_batch(QueueUrl=url, Entries=waiting[start : start + 10])
