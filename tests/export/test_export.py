@@ -173,6 +173,22 @@ def test_it_reads_one_snapshot_though_it_stops_after_every_step(put, cluster, mo
     assert contents() == {f"example.com/{name}.html": name for name in names}
 
 
+def test_the_order_on_disk_need_not_be_that_of_writing(cluster, monkeypatch):
+    monkeypatch.setattr(snapshot, "SURVEY_PAGE", 4)
+    index, backwards = f"{cluster.prefix}docs", {"sort.field": "n", "sort.order": "desc"}
+    cluster.request("PUT", index, {"settings": backwards, "mappings": {"properties": {"n": {"type": "long"}}}})
+    for n in range(20):
+        body = {"url": f"{SITE}/{n}", "content": f"d{n}", "n": n}
+        cluster.request("PUT", f"{index}/_doc/{n}", body, refresh=str(n % 10 == 9).lower())
+    settings = Export(index="docs", path="out")
+    plan = planned("backup", settings, ".")
+    while not (exporter := Exporter(cluster, settings, plan, Path("register"))).report.finished:
+        exporter.work(deadline=0)
+    exporter.snapshot.close()
+    assert exporter.report.documents == 20
+    assert contents() == {f"example.com/{n}.html": f"d{n}" for n in range(20)}
+
+
 def test_an_alias_keeps_its_filter_and_its_indexes_may_share_ids(put, cluster):
     put(a="/a", b="/b")
     cluster.request("PUT", f"{cluster.prefix}more/_doc/a", {"url": f"{SITE}/a", "content": "a"}, refresh="true")

@@ -14,7 +14,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from sluice.extract.files import extract_file, stop_children
+from sluice.extract import files
+from sluice.extract.files import extract_file
 from sluice.extract.result import Limits
 from tests.support import documents as make
 from tests.support.processes import busy_worker, wait_for_end, workers
@@ -25,6 +26,11 @@ LIMITS = Limits(ocr=False, memory_mb=500, expanded_mb=20)
 
 def extract(data, limits=LIMITS):
     return extract_file(data, "file", limits)
+
+
+def stop_children():
+    while files._idle:
+        files._idle.pop().stop()
 
 
 @pytest.mark.parametrize(

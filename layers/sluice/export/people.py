@@ -21,7 +21,7 @@ class Held(Struct):
     source: str
     index: str
     project: str
-    floor: int
+    floor: int  # This and the next two are as in its `State`.
     taken: float
     confirmed: float = 0
     is_retired: bool = False  # Its project has since dropped it, or its target.

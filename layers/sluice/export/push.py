@@ -54,7 +54,7 @@ class _About(Struct):
 class _Item(NamedTuple):
     line: int
     about: _About
-    body: Any  # None deletes.
+    body: Any  # None deletes, and {} stands for a damaged one.
 
 
 def push(cluster: Cluster, shelf: Shelf, on_rejected: Callable[[Rejected], None]) -> Pushed:
@@ -101,7 +101,7 @@ class _Loader:
 
     def load(self, states: dict[str, State], paths: set[str], files: list[str]) -> None:
         listed = {path: {join(dirname(path), name): n for name, n in s.files.items()} for path, s in states.items()}
-        for missing in sorted({file for counts in listed.values() for file in counts} - paths):
+        if missing := min({file for counts in listed.values() for file in counts} - paths, default=None):
             raise UsageError(
                 f"{self._shelf.address}/{missing} is missing, and may hold deletions or changes of access. Bring it "
                 f"back, or remove the *{STATE_SUFFIX} file beside it and sync, which writes every document again"
@@ -118,7 +118,8 @@ class _Loader:
         for path, state in states.items():
             short = [file for file, count in listed[path].items() if self._items_in[file] < count]
             self.report.problems += [f"{file} is damaged or cut short: copy it again" for file in short]
-            complete += [] if short or self._held[state.key].is_retired else [state]
+            if not (short or self._held[state.key].is_retired):
+                complete.append(state)
         roll = put_in_force(self._cluster, newest, complete)
         self.report.notices += viewer_of(roll, None, [], time.time()).notices
 
@@ -205,7 +206,8 @@ class _Loader:
     def _reject(self, file: str, line: int, name: str | None, reason: str) -> None:
         rejected = Rejected(file, line, name, reason)
         self.report.failed += 1
-        self.report.rejected += [rejected] * (self.report.failed <= MAX_REJECTIONS)
+        if self.report.failed <= MAX_REJECTIONS:
+            self.report.rejected.append(rejected)
         self._on_rejected(rejected)
 
 

@@ -15,7 +15,6 @@ from sluice.export.paths import MAX_PATH_BYTES
 from sluice.sources import bucket
 
 MAX_PREFIX_BYTES = 1024 - MAX_PATH_BYTES - 1
-S3_WRITERS = 32  # As many as the client has connections.
 _NEW_FILE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
 
 
@@ -164,7 +163,7 @@ class Bucket:
             key = self._prefix + file[0]
             return str(s3.put_object(Bucket=self._bucket, Key=key, Body=file[1], ContentType=content_type)["ETag"])
 
-        with self._using() as s3, ThreadPoolExecutor(S3_WRITERS) as writers:
+        with self._using() as s3, ThreadPoolExecutor(bucket.CONNECTIONS) as writers:
             return [etag.strip('"') for etag in writers.map(put, files)]
 
     def keep(self, path: str, file: IO[bytes], *, replace: bool = True) -> bool:
@@ -180,7 +179,7 @@ class Bucket:
         return True
 
     def delete(self, paths: Sequence[str]) -> None:
-        with self._using() as s3, ThreadPoolExecutor(S3_WRITERS) as writers:
+        with self._using() as s3, ThreadPoolExecutor(bucket.CONNECTIONS) as writers:
             # Singly, because a batch is XML, which cannot hold every key.
             tuple(writers.map(lambda path: s3.delete_object(Bucket=self._bucket, Key=self._prefix + path), paths))
 

@@ -48,7 +48,9 @@ class Snapshot:
             coming = reader.submit(self._search, shard, body | {"search_after": [after]})
             while hits := coming.result():
                 coming = reader.submit(self._search, shard, body | {"search_after": hits[-1]["sort"]})
-                yield [Match(hit["sort"][0], hit["_seq_no"], hit["_id"], hit.get("_source", {}).get("url")) for hit in hits]
+                yield [
+                    Match(hit["sort"][0], hit["_seq_no"], hit["_id"], hit.get("_source", {}).get("url")) for hit in hits
+                ]
 
     def read(self, shard: int, numbers: Sequence[int], excluded: list[str]) -> list[dict[str, Any]]:
         """By number, because a query with `now` in it would match other documents a moment later."""

@@ -24,6 +24,7 @@ from sluice.store.shape import is_live
 STATE_SUFFIX = ".sluice"
 MAX_FILE_BYTES = 256 * 2**20  # A file is made on the function's own disk.
 PAGE = 200
+_ENCODER = msgspec.json.Encoder()
 
 
 class Feed(Struct):
@@ -63,7 +64,7 @@ class State(Struct):
     index: str
     project: str = ""
     peers: list[str] = []  # The keys of all the project's sources that have a target.
-    taken: float = 0
+    taken: float = 0  # When its permissions were read.
     # A line's version is this plus its `_seq_no`. It is when the index was made, in microseconds, so every line
     # from an index that was since rebuilt or lost has a lower one.
     floor: int = 0
@@ -129,7 +130,7 @@ def _write(cluster: Cluster, feed: Feed, state: State, permissions: Permissions,
         written += count
         if time.monotonic() > deadline:
             break
-    else:
+    else:  # Nothing is left, so the files are as good as the permissions that were read before them.
         own = permissions.standings.get(feed.key)
         state.through, state.confirmed = max(last, state.through), own.confirmed if own else 0
     if replace(state, taken=before.taken) != before:
@@ -165,23 +166,22 @@ def _changes(cluster: Cluster, index: str, feed: Feed, state: State, last: int) 
             yield min(number, last), _ENCODER.encode_lines(lines)
 
 
-_ENCODER = msgspec.json.Encoder()
-
-
 def _write_file(
     shelf: Shelf, pattern: str, most: int, state: State, changes: Iterator[tuple[int, bytes]], deadline: float
 ) -> int:
+    """Moves the state on by one file, and returns the documents in it."""
     count = 0
     with TemporaryFile() as file:
-        for state.through, lines in changes:
+        for number, lines in changes:
             file.write(lines)
-            count += 1
+            state.through, count = number, count + 1
             if count == most or file.tell() > MAX_FILE_BYTES or time.monotonic() > deadline:
                 break
-        while count:
+        if not count:
+            return 0
+        while True:
             name = pattern.replace("{num}", str(state.next_number))
             state.next_number += 1
             if shelf.keep(name, file, replace=False):  # Or it is the work of a writer that died, or of another one.
                 state.files[name] = count
-                break
-    return count
+                return count

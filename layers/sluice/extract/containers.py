@@ -14,7 +14,7 @@ from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 from zipfile import BadZipFile, ZipFile
 
-from sluice.extract.direct import is_mail
+from sluice.extract.direct import HEAD_BYTES, is_mail
 from sluice.extract.result import MEGABYTE, Limits
 
 MAX_DEPTH = 16
@@ -48,7 +48,7 @@ class Survey:
         if depth > MAX_DEPTH:
             raise ExpandsTooFar(f"expands too far: archives are nested more than {MAX_DEPTH} deep")
         file.seek(0)
-        unpack = self._unpacker(file.read(32_768))
+        unpack = self._unpacker(file.read(HEAD_BYTES))
         file.seek(0)
         try:
             if unpack:

@@ -9,8 +9,8 @@ from sluice.extract.result import MEGABYTE, NO_TEXT, Extracted, Limits
 from sluice.extract.text import HTML_TYPES, decode, media_type_of, plain_text
 
 MAX_HTML_BYTES = 20 * MEGABYTE  # It is parsed in the caller's process, where nothing else bounds its memory.
+HEAD_BYTES = 32_768  # Enough to tell a type. Mail servers can put many kilobytes of headers before the sender's.
 
-_HEAD_BYTES = 32_768  # Mail servers can put many kilobytes of headers before the sender's.
 _WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 _BINARY = re.compile("[\x00-\x06\x0e-\x19\x1c-\x1f]")
 _HTML = re.compile(r"\s*(?:<\?xml[^>]*>\s*)?(?:<!--.*?-->\s*)*+<(?:!doctype\s+html|html|head|body)[\s>]", re.I | re.S)
@@ -70,7 +70,7 @@ def _text_type(data: bytes, name: str) -> str | None:
 
 
 def _head(data: bytes) -> str:
-    head = data[:_HEAD_BYTES]
+    head = data[:HEAD_BYTES]
     return decode(head)[1] if head.startswith(_WIDE_MARKS) else head.removeprefix(codecs.BOM_UTF8).decode("latin-1")
 
 

@@ -37,13 +37,6 @@ def extractor_version(limits: Limits) -> str:
     return digest(_code_version(), limits, tesseract and _tesseract_version(tesseract))
 
 
-def stop_children() -> None:
-    """Frees the memory of those that are idle. The next file starts another."""
-    with suppress(IndexError):
-        while True:
-            _idle.pop().stop()
-
-
 def _take_child() -> Child:
     with suppress(IndexError):
         while not (child := _idle.pop()).is_alive:

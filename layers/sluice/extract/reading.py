@@ -8,13 +8,14 @@ from pathlib import Path
 from sluice.extract import ooxml, tika
 from sluice.extract.containers import ExpandsTooFar, Survey
 from sluice.extract.damage import is_cut_short
-from sluice.extract.direct import is_mail, read_directly
+from sluice.extract.direct import HEAD_BYTES, is_mail, read_directly
 from sluice.extract.mail import in_utf8
 from sluice.extract.result import NO_TEXT, UNKNOWN_TYPE, Extracted, Limits
 from sluice.extract.text import tidy
 
 _REFUSED = "Tika cannot read this file"
 _ENCRYPTED = "encrypted: it needs a password"
+_CUT_SHORT = "damaged: it is cut short"
 _SIGNATURES = {
     b"%PDF-": "application/pdf",
     b"{\\rtf": "application/rtf",
@@ -35,11 +36,11 @@ _MAX_FIELD = 1000
 def read(path: Path, limits: Limits, tesseract: str | None) -> Iterator[Extracted]:
     """Ever better results, so that a kill during OCR does not lose the text that needed none."""
     with path.open("rb") as file:
-        head = file.read(32_768)
+        head = file.read(HEAD_BYTES)
     media_type = next((kind for start, kind in _SIGNATURES.items() if head.startswith(start)), UNKNOWN_TYPE)
     if is_mail(head):  # Tika knows mail only by a few first headers, or by its name.
         path, media_type = path.rename(path.with_suffix(".eml")), "message/rfc822"
-        if not head.startswith(b"From "):  # A mailbox of many messages.
+        if not head.startswith(b"From "):  # That starts a mailbox of many messages, which is left as it is.
             path.write_bytes(in_utf8(path.read_bytes()))
     unread = Extracted(content_type=media_type)
     yield unread
@@ -81,8 +82,10 @@ def _with_ocr(path: Path, found: Extracted, survey: Survey, limits: Limits, tess
 def _without_tika(path: Path, unread: Extracted, survey: Survey, limits: Limits) -> Extracted:
     if survey.is_encrypted:
         return unread.with_problem(_ENCRYPTED)
-    if damage := survey.damage or (is_cut_short(path) and "it is cut short"):
-        return unread.with_problem(f"damaged: {damage}")
+    if survey.damage:
+        return unread.with_problem(f"damaged: {survey.damage}")
+    if is_cut_short(path):
+        return unread.with_problem(_CUT_SHORT)
     if unread.content_type == "application/xml":
         return read_directly(path.read_bytes(), "", limits)
     try:
@@ -126,9 +129,9 @@ def _problem(path: Path, found: Extracted, parsed: tika.Parsed, survey: Survey) 
     if not found.content:
         if parsed.parsers == [tika.NO_PARSER]:
             return f"unsupported type: {found.content_type}"
-        return "damaged: it is cut short" if is_cut_short(path) else NO_TEXT
+        return _CUT_SHORT if is_cut_short(path) else NO_TEXT
     if found.content_type == "application/pdf" and is_cut_short(path):  # Tika reads what pages there are.
-        return "damaged: it is cut short"
+        return _CUT_SHORT
     failures = parsed.metadata.get("X-TIKA:EXCEPTION:embedded_exception", ())
     if _is_bundle(parsed) and (is_locked or any("EncryptedDocument" in failure for failure in failures)):
         return "a file inside it is encrypted"

@@ -10,6 +10,7 @@ from sluice.errors import SourceError, TooLarge
 from sluice.sources.folder import Contents
 
 SCHEME = "s3://"
+CONNECTIONS = 32
 
 
 def split(address: str) -> tuple[str, str]:
@@ -25,7 +26,7 @@ def client() -> Any:
     import boto3
     from botocore.config import Config
 
-    return boto3.Session().client("s3", config=Config(retries={"mode": "standard"}, max_pool_connections=32))
+    return boto3.Session().client("s3", config=Config(retries={"mode": "standard"}, max_pool_connections=CONNECTIONS))
 
 
 @contextmanager
