@@ -81,7 +81,7 @@ def write_file_targets(place: Place) -> None:
     """Those of every source, not only of the ones just synced, because all of them carry people's groups."""
     described = place.deployed.description if place.deployed else None
     if described and described.has_targets and place.deployed:
-        from sluice.runtime.aws.exporter import WriteTargets
+        from sluice.runtime.aws.control import WriteTargets
 
         place.deployed.invoke("export", WriteTargets(), dict[str, int])
     if (not described or described.local_sources) and place.has_config and place.loaded.targets:
