@@ -80,7 +80,7 @@ def write_file_targets(place: Place) -> None:
     """Those of every source, not only of the ones just synced, because all of them carry people's groups."""
     deployed = place.deployed
     if deployed and deployed.description.has_targets:
-        from sluice.runtime.aws.exporter import WriteTargets
+        from sluice.runtime.aws.control import WriteTargets
 
         deployed.invoke("export", WriteTargets(), dict[str, int])
     if (not deployed or deployed.description.local_sources) and place.has_config and place.loaded.targets:
