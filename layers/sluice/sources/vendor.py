@@ -1,110 +1,69 @@
 """What the sources with a JSON API, accounts and permissions of their own have in common."""
 
 import asyncio
-import re
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, TypeVar
-from urllib.parse import urlencode
 
-import msgspec
-
-from sluice.errors import SourceDown, SourceError
-from sluice.fetch.client import HttpClient, Request
-from sluice.fetch.reply import Reply
-from sluice.model.access import USER, fold, principal, source_principal
+from sluice.errors import SourceError, TooLarge
+from sluice.model.access import source_principal
+from sluice.model.content import Document, File, Found, Result, Skipped
 from sluice.sources import places
 from sluice.sources.base import Source
 from sluice.sources.groups.settings import GroupsScan
 from sluice.sources.groups.table import read_members
+from sluice.sources.vendor_api import Rejected
+from sluice.sources.vendor_members import Supplied
 from sluice.sources.vendor_settings import VendorScan
 
 T = TypeVar("T")
 ScanT = TypeVar("ScanT", bound=VendorScan)
-MAX_JSON_BYTES = 64 * 2**20
-
-
-class Rejected(SourceError):
-    """The API answered, and not with success."""
-
-    def __init__(self, reply: Reply) -> None:
-        super().__init__(f"{reply.status_line} for {reply.url.partition('?')[0]}")
-        self.status = reply.status
-        self.reply = reply
-
-
-class JsonApi:
-    def __init__(self, http: HttpClient, root: str, headers: Mapping[str, str] | None = None) -> None:
-        self._http = http
-        self._root = root.rstrip("/")
-        self._headers = {"Accept": "application/json", **(headers or {})}
-
-    async def send(self, path: str, body: Any = None, *, max_bytes: int = MAX_JSON_BYTES, **query: Any) -> Reply:
-        """A GET, or with a body a POST. The path is under the root, or else a whole URL that the API gave."""
-        pairs = urlencode({name: value for name, value in query.items() if value is not None}, doseq=True)
-        url = (path if re.match("https?://", path) else self._root + path) + (f"?{pairs}" if pairs else "")
-        if body is None:
-            request = Request(url, headers=self._headers, max_bytes=max_bytes)
-        else:
-            headers = self._headers | {"Content-Type": "application/json"}
-            request = Request(url, "POST", headers, msgspec.json.encode(body), max_bytes)
-        reply = await self._http.send(request)
-        if reply.status == 401 and reply.url == url:
-            raise SourceDown(f"{reply.status_line}: the credentials were refused")
-        if reply.status >= 300:
-            raise Rejected(reply)
-        return reply
-
-    async def call(self, shape: type[T], path: str, body: Any = None, **query: Any) -> T:
-        return decoded(await self.send(path, body, **query), shape)
-
-
-def decoded(reply: Reply, shape: type[T]) -> T:
-    try:
-        return msgspec.json.decode(reply.body, type=shape)
-    except msgspec.DecodeError as error:
-        raise SourceError(f"{reply.url.partition('?')[0]} did not answer as the API does: {error}") from None
+Namer = Callable[..., str]  # A source's `principal`.
+MAX_NAMED = 10  # Accounts or projects in one message.
 
 
 class VendorSource(Source[ScanT]):
     def principal(self, kind: str, *ids: object) -> str:
         return source_principal(self.config.name, ":".join(map(str, (kind, *ids))))
 
-    async def supplied(self) -> "Supplied":
-        """From `membersFile`, for what the API will not tell."""
+    async def supplied(self) -> Supplied:
         if (file := self.settings.members_file) is None:
             return Supplied({})
         data = await asyncio.to_thread(places.read, file, self.max_bytes)
         return Supplied(read_members(data, GroupsScan.model_construct(group_members_file=file)))
 
+    async def with_file(
+        self,
+        document: Document,
+        name: str,
+        download: Callable[[int], Awaitable[bytes]],
+        *,
+        gone: str | None,
+        size: int = 0,
+    ) -> Result:
+        """`download` is given the most bytes to read. `gone` is what a 404 means, or None if it is a failure."""
+        try:
+            if size > self.max_file_bytes:
+                raise TooLarge(self.max_file_bytes)
+            return Found(document, files=[File(name, await download(self.max_file_bytes))])
+        except TooLarge as error:
+            return Found(document, files=[File(name, problem=str(error))])
+        except Rejected as error:
+            # An address that the API redirects to may last only minutes, so its 404 says nothing of the file.
+            if gone and error.status == 404 and error.reply.url.startswith(f"{self.settings.base_url}/"):
+                return Skipped(gone)
+            # Without the address, which can be the key to the file.
+            raise SourceError(f"its download was refused: {error.reply.status_line}") from None
 
-class Supplied:
-    """Rows such as `account:5b10ac8d,ann@example.com` and `level:10001,ann@example.com`."""
 
-    def __init__(self, members: Mapping[str, list[str]]) -> None:
-        self._members = members
-        self._people: dict[str, set[str]] = {}
-        for name, names in members.items():
-            self._people.setdefault(fold(name), set()).update(p for p in map(principal, names) if p.startswith(USER))
+def batches(values: Sequence[T], size: int) -> list[list[T]]:
+    return [list(values[start : start + size]) for start in range(0, len(values), size)]
 
-    def people(self, kind: str, name: object) -> list[str] | None:
-        """Their principals. None if the file does not mention it."""
-        found = self._people.get(fold(f"{kind}:{name}"))
-        return None if found is None else sorted(found)
 
-    def names(self, kind: str) -> list[str]:
-        """Those of this kind that the file mentions."""
-        prefix = fold(f"{kind}:")
-        return [name.removeprefix(prefix) for name in self._people if name.startswith(prefix)]
+def present(**fields: Any) -> dict[str, Any]:
+    """Those that have a value."""
+    return {name: value for name, value in fields.items() if value}
 
-    def rows(self, kind: str) -> dict[str, list[str]]:
-        """The members of each `kind:NAME` as they are written, by name."""
-        rows: dict[str, list[str]] = {}
-        for name, names in self._members.items():
-            if fold(name).startswith(f"{kind}:"):
-                rows.setdefault(name.partition(":")[2].strip(), []).extend(names)
-        return rows
 
-    def holders(self, account: object, email: str | None) -> list[str]:
-        """The members of an active account's principal. A row in the file replaces the API's address."""
-        listed = self.people("account", account)
-        return listed if listed is not None else [principal(email)] if email and "@" in email else []
+def some_of(names: Sequence[str]) -> str:
+    rest = f" and {len(names) - MAX_NAMED:,} more" if len(names) > MAX_NAMED else ""
+    return ", ".join(names[:MAX_NAMED]) + rest

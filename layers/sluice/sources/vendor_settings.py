@@ -1,3 +1,5 @@
+"""The settings that every vendor has."""
+
 import re
 from typing import Annotated, ClassVar
 
@@ -7,11 +9,17 @@ from pydantic import AfterValidator, Field
 from sluice.model.scan import Scan
 from sluice.sources.places import Place
 
+ALL = "*"  # In place of a list of projects, spaces or sites.
+
 
 def _base(url: str) -> str:
     if not (re.fullmatch(r"https?://[^/@\s]+(/[^?#\s]*)?", url.strip(), re.I) and URL.can_parse(url)):
         raise ValueError("must be a URL such as https://jira.example.com/, without a user name or a query")
     return URL(url).href.rstrip("/")
+
+
+def is_atlassian_cloud(url: str) -> bool:
+    return URL(url).hostname.endswith((".atlassian.net", ".atlassian.com", ".jira.com"))
 
 
 BaseUrl = Annotated[str, AfterValidator(_base)]

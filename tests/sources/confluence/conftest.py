@@ -1,17 +1,9 @@
-import asyncio
 from functools import partial
-from pathlib import Path
 
 import pytest
 
-from sluice.config.load import load
-from sluice.fetch.budget import Budget
-from sluice.fetch.client import HttpClient
-from sluice.fetch.throttle import Throttler
-from sluice.runtime.local import runner
-from sluice.runtime.local.environment import secret
 from sluice.sources.confluence.source import ConfluenceSource
-from sluice.store.runs import Options
+from tests.sources import driving
 from tests.support.command import configure
 from tests.worlds.confluence.cloud import Cloud
 from tests.worlds.confluence.datacenter import DataCenter
@@ -21,6 +13,8 @@ from tests.worlds.confluence.wiki import Wiki
 
 class Rig:
     """A simulator with one space that all staff may view, and a source that reads it."""
+
+    ask = staticmethod(driving.ask)
 
     def __init__(self, server):
         self.server, self.wiki = server, server.wiki
@@ -35,16 +29,6 @@ class Rig:
         readers = [*readers, self.wiki.crawler] if readers else []
         return self.wiki.add(kind, under or self.space, text, readers=readers, **traits)
 
-    def ask(self, work):
-        """Uses the source with no pipeline, made anew as it is for each task."""
-        config, budget = load(Path("indexer.yaml"), {}).sources["docs"], Budget()
-
-        async def run():
-            async with HttpClient(config, secret, Throttler(config.query, lambda change: change(budget), "me")) as http:
-                return await work(ConfluenceSource(config, http))
-
-        return asyncio.run(run())
-
     def listed(self, **manner):
         """The items of the first scope, by their Confluence id."""
         scope, steps, items = self.ask(lambda source: source.scopes())[0], [None], {}
@@ -58,8 +42,7 @@ class Rig:
 
     def scheduled(self, cluster):
         """A content run that may list only changes."""
-        sources = load(Path("indexer.yaml"), {}).sources
-        report = runner.sync(cluster, sources, None, Options(), "content", print, lambda *_: None)["docs"]
+        report = driving.scheduled(cluster)
         assert report.problems == []
         return {outcome: count for outcome, count in report.counts.items() if count}
 

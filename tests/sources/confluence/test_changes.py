@@ -149,6 +149,12 @@ def test_a_long_wait_goes_back_to_the_queue(rig, status):
     assert later.value.seconds > 30
 
 
+def test_a_403_that_asks_for_no_wait_is_a_missing_right(dc):
+    on_request(dc, "/user/current", 1, lambda: Answer(status=403, headers={"Retry-After": "0"}))
+    with pytest.raises(SourceDown, match="may not use Confluence"):
+        dc.listed()
+
+
 def test_the_admin_key_is_renewed_before_it_can_run_out(cloud):
     page = cloud.wiki.add("page", cloud.space, "text", readers=[cloud.ann])
     assert cloud.listed() == {}

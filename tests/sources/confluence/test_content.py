@@ -8,6 +8,7 @@ from sluice.errors import SourceError, UsageError
 from sluice.model.content import Scope
 from sluice.sources.confluence.storage import text_of
 from tests.support.command import configure
+from tests.support.servers import Answer
 from tests.worlds.confluence.server import CREATED
 
 
@@ -98,6 +99,15 @@ def test_a_download_is_redirected_without_the_credentials(cloud):
     file = cloud.wiki.add("attachment", cloud.page("text"), "bytes")
     assert fetched(cloud, cloud.listed()[file.id]).files[0].data == b"bytes"
     assert [seen.headers["Authorization"] for seen in cloud.server.media.log] == [None]
+
+
+def test_only_confluences_own_404_says_that_an_attachment_is_gone(cloud):
+    file = cloud.wiki.add("attachment", cloud.page("text"), "bytes")
+    item, cloud.server.media.otherwise = cloud.listed()[file.id], Answer(status=404)
+    with pytest.raises(SourceError, match=r"^its download was refused: HTTP 404 Not Found$"):
+        fetched(cloud, item)
+    cloud.wiki.remove(file)
+    assert fetched(cloud, item).reason == "gone, or hidden from the account"
 
 
 def test_a_sign_in_form_is_not_taken_for_the_attachment(dc):

@@ -1,18 +1,8 @@
-import asyncio
-from pathlib import Path
-
 import pytest
 
 from sluice.access.groups import Memberships
-from sluice.config.load import load
-from sluice.fetch.budget import Budget
-from sluice.fetch.client import HttpClient
-from sluice.fetch.throttle import Throttler
 from sluice.model.access import principal
-from sluice.runtime.local import runner
-from sluice.runtime.local.environment import secret
-from sluice.sources.gitlab.source import GitLabSource
-from sluice.store.runs import Options
+from tests.sources import driving
 from tests.support.command import configure
 from tests.worlds.base import found_by
 from tests.worlds.gitlab.instance import Grant, Instance
@@ -22,6 +12,8 @@ from tests.worlds.gitlab.world import entry
 
 class Lab(Instance):
     """A GitLab with one private project, and ways to read it: through a cluster, or by calling the source."""
+
+    ask = staticmethod(driving.ask)
 
     def start(self, serve):
         self.acme = self.group("acme")
@@ -41,16 +33,6 @@ class Lab(Instance):
     def crawl_as(self, level, place=None):
         self.server.crawler = self.member("sluice", level, place)
         return self.server.crawler
-
-    def ask(self, question):
-        config, budget = load(Path("indexer.yaml"), {}).sources["docs"], Budget()
-
-        async def run():
-            throttler = Throttler(config.query, lambda change: change(budget), "me")
-            async with HttpClient(config, secret, throttler) as http:
-                return await question(GitLabSource(config, http))
-
-        return asyncio.run(run())
 
     def listings(self):
         async def read(source):
@@ -96,8 +78,7 @@ class Lab(Instance):
         }
 
     def scheduled(self, mode="content"):
-        sources = load(Path("indexer.yaml"), {}).sources
-        return runner.sync(self.cluster, sources, None, Options(sweep=False), mode, print, lambda *_: None)["docs"]
+        return driving.scheduled(self.cluster, mode)
 
     def found_by(self, name):
         return found_by(self.cluster, f"{name}@example.com")

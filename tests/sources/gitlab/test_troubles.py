@@ -1,5 +1,6 @@
 """A passing fault, or a lasting one, does not cost more than it must on a schedule."""
 
+from tests.support.servers import redirect
 from tests.worlds.gitlab.server import error
 
 
@@ -28,6 +29,15 @@ def test_a_project_that_is_gone_does_not_make_every_run_a_sweep(indexed):
     indexed.server.calls.clear()
     indexed.scheduled()
     assert indexed.server.count("notes") == 0
+
+
+def test_a_404_from_object_storage_deletes_no_attachment(indexed, sluice, site):
+    indexed.web.visibility = "public"
+    indexed.open(indexed.web, "mk1", description=indexed.web.upload("a.txt", b"mk2"))
+    sluice.sync()
+    indexed.server.before = lambda call: redirect(f"{site.url}/expired", 302) if "/uploads/" in call.path else None
+    assert sluice.sync("--force").report["failed"] == 1
+    assert indexed.found_by("ann") == {"mk1", "mk2"}
 
 
 def test_one_threads_unreadable_comments_hide_no_issue(indexed):

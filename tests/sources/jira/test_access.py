@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from tests.sources.jira.helpers import ask, cloud, data_center, finds, scheduled
+from tests.sources.driving import ask, scheduled
+from tests.sources.jira.helpers import cloud, data_center, finds
 from tests.support.command import command, configure
 from tests.worlds.jira.server import error
 

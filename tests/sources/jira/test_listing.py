@@ -9,7 +9,8 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from sluice.errors import SourceDown, SourceError
-from tests.sources.jira.helpers import ask, at_search, cloud, data_center, finds, scheduled
+from tests.sources.driving import ask, scheduled
+from tests.sources.jira.helpers import at_search, cloud, data_center, finds
 from tests.support.command import configure
 from tests.support.servers import Answer
 from tests.worlds.jira.jql import Indexed
@@ -205,3 +206,14 @@ def test_only_the_named_projects_are_read_and_a_wrong_key_is_reported(sluice, ji
     ran = sluice.sync()
     assert (ran.code, list(sluice.documents(jira.base))) == (1, ["/browse/ENG-1"])
     assert ["cannot browse a project NOPE" in problem for problem in ran.report["problems"]] == [True]
+
+
+def test_an_account_that_can_browse_no_project_hides_the_issues_and_deletes_none(sluice, cluster, jira):
+    fill(jira, 2)
+    sluice.sync()
+    browse, jira.eng.browse = jira.eng.browse, []
+    ran = sluice.sync("--allow-deletes")
+    assert (ran.code, len(sluice.hits()), finds(cluster, "ann")) == (1, 2, [set()])
+    assert "cannot browse any project" in ran.report["problems"][0]
+    jira.eng.browse = browse
+    assert (sluice.sync().code, finds(cluster, "ann")) == (0, [{"mk0", "mk1"}])

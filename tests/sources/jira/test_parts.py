@@ -2,13 +2,12 @@
 
 from pathlib import Path
 
-import pytest
-
-from tests.sources.jira.helpers import cloud, finds, scheduled
+from tests.sources.driving import scheduled
+from tests.sources.jira.helpers import cloud, data_center, finds
 from tests.support.command import configure
 
 
-@pytest.mark.parametrize("jira", ["dc"], indirect=True)
+@data_center
 def test_a_comment_restricted_while_its_issue_was_withheld_stays_out_of_it(cluster, jira):
     site = jira.site
     level = site.level(jira.eng, "Secret", ("group", jira.staff))

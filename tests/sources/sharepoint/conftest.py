@@ -1,18 +1,9 @@
-import asyncio
 import secrets
 from contextlib import ExitStack
-from pathlib import Path
 
 import pytest
 
-from sluice.config.load import load
-from sluice.fetch.budget import Budget
-from sluice.fetch.client import HttpClient
-from sluice.fetch.throttle import Throttler
-from sluice.runtime.local import runner
-from sluice.runtime.local.environment import secret
-from sluice.sources.sharepoint.source import SharePointSource
-from sluice.store.runs import Options
+from tests.sources import driving
 from tests.support.command import configure
 from tests.worlds.base import found_by
 from tests.worlds.sharepoint.cloud import Cloud
@@ -21,6 +12,8 @@ from tests.worlds.sharepoint.tenant import Grant, User
 
 class Contoso(Cloud):
     """One site, whose library Ann and Bob may read."""
+
+    ask = staticmethod(driving.ask)
 
     def __init__(self, exits, folder):
         super().__init__(exits, folder)
@@ -45,8 +38,7 @@ class Contoso(Cloud):
     def scheduled(self, mode):
         """A run as the schedule starts it. The log then holds its requests alone."""
         self.graph.log.clear()
-        sources = load(Path("indexer.yaml"), {}).sources
-        return runner.sync(self.cluster, sources, None, Options(), mode, print, lambda *_: None)["docs"]
+        return driving.scheduled(self.cluster, mode)
 
     def settle(self):
         """Leaves both kinds of run with a cursor."""
@@ -63,16 +55,6 @@ class Contoso(Cloud):
         """For each file, the names of those who find it."""
         found = {user.email.partition("@")[0]: found_by(self.cluster, user.email) for user in self.tenant.users}
         return [" ".join(name for name in found if file.text in found[name]) for file in files]
-
-    def ask(self, work):
-        """Calls the source itself, with no pipeline."""
-        config, budget = load(Path("indexer.yaml"), {}).sources["docs"], Budget()
-
-        async def call():
-            async with HttpClient(config, secret, Throttler(config.query, lambda change: change(budget), "me")) as http:
-                return await work(SharePointSource(config, http))
-
-        return asyncio.run(call())
 
 
 @pytest.fixture

@@ -12,9 +12,9 @@ from tests.support.command import configure
 from tests.support.servers import Answer
 from tests.worlds.base import found_by
 from tests.worlds.sharepoint import SharePointWorld, wire
-from tests.worlds.sharepoint.login import as_json
 from tests.worlds.sharepoint.servers import at_request, error
 from tests.worlds.sharepoint.tenant import Grant
+from tests.worlds.vendor import as_json
 
 
 def listings(contoso):

@@ -5,8 +5,9 @@ from dataclasses import replace
 from urllib.parse import quote_plus
 
 from tests.support.servers import Answer, Site, redirect
-from tests.worlds.confluence.server import CREATED, TOKEN, Confluence, Refused, route
+from tests.worlds.confluence.server import CREATED, TOKEN, Confluence, route
 from tests.worlds.confluence.wiki import ROLES, Account, Group, ago
+from tests.worlds.vendor import Refused
 
 V1 = "/wiki/rest/api"
 

@@ -3,8 +3,9 @@
 from urllib.parse import quote_plus
 
 from tests.support.servers import Answer, redirect
-from tests.worlds.confluence.server import TOKEN, Confluence, Refused, route
+from tests.worlds.confluence.server import TOKEN, Confluence, route
 from tests.worlds.confluence.wiki import Account, Group
+from tests.worlds.vendor import Refused
 
 API = "/rest/api"
 
@@ -22,6 +23,11 @@ class DataCenter(Confluence):
     def entry(self, **scan):
         auth = {"method": "ApiKey", "credentials": {"apiKey": "WIKI_TOKEN"}}
         return {"type": "confluence", "auth": auth, "scan": {"baseurl": f"{self.url}/confluence/"} | scan}
+
+    def answer(self, seen):
+        answer = super().answer(seen)
+        answer.headers.setdefault("Retry-After", "0")  # As on every reply, once rate limiting is switched on.
+        return answer
 
     def path_of(self, template):
         return self.context + template

@@ -10,12 +10,9 @@ from urllib.parse import parse_qs, quote, unquote, urlencode, urlsplit
 
 from tests.support.servers import Answer, Server
 from tests.worlds.confluence.wiki import Account, Group, ago
+from tests.worlds.vendor import Refused, as_json
 
 TOKEN = "confluence-secret"
-
-
-class Refused(Exception):
-    pass
 
 
 @dataclass
@@ -88,7 +85,7 @@ class Confluence(Server):
             try:
                 return self._dispatch(seen.method, ask)
             except Refused as refused:
-                return _json({"statusCode": refused.args[0], "message": "refused"}, refused.args[0])
+                return as_json({"statusCode": refused.args[0], "message": "refused"}, refused.args[0])
 
     def _dispatch(self, verb, ask):
         for method, template, pattern, handler in self._routes:
@@ -98,7 +95,7 @@ class Confluence(Server):
                     return reply
                 if self.replies is not None:
                     self.replies.append((method, template, ask, reply))
-                return _json(reply)
+                return as_json(reply)
         raise Refused(404)
 
     def sees(self, ask, node):
@@ -245,7 +242,3 @@ def _listed(entries, start, limit):
     """A list inside another reply, which is cut without a link to the rest."""
     results = entries[start : start + limit]
     return {"results": results, "start": start, "limit": limit, "size": len(results), "_links": {}}
-
-
-def _json(body, status=200):
-    return Answer(json.dumps(body), status, {"Content-Type": "application/json"})

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
 from hashlib import md5, sha1
 
-MINIMAL, GUEST, PLANNER, REPORTER, SECURITY_MANAGER, DEVELOPER, OWNER = 5, 10, 15, 20, 25, 30, 50
+MINIMAL, GUEST, PLANNER, REPORTER, SECURITY_MANAGER, DEVELOPER = 5, 10, 15, 20, 25, 30
 FEATURES = ("issues", "merge_requests", "wiki", "repository")
 thing = dataclass(eq=False)
 

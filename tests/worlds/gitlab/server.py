@@ -1,6 +1,5 @@
 """GitLab's REST API over real sockets."""
 
-import json
 import math
 import re
 import threading
@@ -12,6 +11,7 @@ from urllib.parse import parse_qs, unquote, urlencode
 
 from tests.support.servers import Answer, Server, redirect
 from tests.worlds.gitlab import entities, policy
+from tests.worlds.vendor import Refused, as_json
 
 TOKEN = "glpat-simulated"
 SITE = "https://gitlab.example.com"  # Its own idea of its address, which only ever shows in links for people.
@@ -36,10 +36,6 @@ ROUTES = {
 _PATTERNS = {route: re.compile("/api/v4" + re.sub(r"\{\w+\}", "([^/]+)", route)) for route in ROUTES}
 
 
-class Refused(Exception):
-    pass
-
-
 @dataclass
 class Call:
     route: str
@@ -53,7 +49,7 @@ class Call:
 
 
 def error(status):
-    return Answer(json.dumps({"message": f"{status}"}), status, {"Content-Type": "application/json"})
+    return as_json({"message": f"{status}"}, status)
 
 
 class GitLab(Server):
@@ -95,7 +91,7 @@ class GitLab(Server):
 
     def _json(self, call, body, **headers):
         call.rows = body if isinstance(body, list) else [body]
-        return Answer(json.dumps(body), headers={"Content-Type": "application/json", **headers})
+        return as_json(body, **headers)
 
     def _paged(self, call, rows, show, *, keyset=None, keep=lambda _row: True):
         size, number = min(int(call.get("per_page", 20)), self.page_cap), int(call.get("page", 1))

@@ -11,8 +11,10 @@ from tests.support.servers import Answer, Server, redirect
 from tests.worlds.jira.jql import BadQuery, Indexed, parse
 from tests.worlds.jira.replies import Replies
 from tests.worlds.jira.site import ROLES, Account
+from tests.worlds.vendor import Refused, as_json
 
 TOKEN = "jira-secret"
+_CHARSET = {"Content-Type": "application/json;charset=UTF-8"}
 # The path as the specifications spell it, what answers it, and the one edition that has it, if only one does.
 ROUTES = [
     ("/myself", "myself", None),
@@ -41,10 +43,6 @@ ROUTES = [
 ]
 
 
-class Refused(Exception):
-    pass
-
-
 @dataclass
 class Call:
     viewer: Account | None
@@ -59,10 +57,7 @@ class Call:
 
 
 def error(status, message="", **headers):
-    return Answer(json.dumps({"errorMessages": [message], "errors": {}}), status, _JSON | headers)
-
-
-_JSON = {"Content-Type": "application/json;charset=UTF-8"}
+    return as_json({"errorMessages": [message], "errors": {}}, status, **_CHARSET, **headers)
 
 
 class Media(Server):
@@ -139,7 +134,7 @@ class Jira(Server):
                 if isinstance(found, Answer):
                     return found
                 call.reply = found
-                return Answer(json.dumps(found), headers=dict(_JSON))
+                return as_json(found, **_CHARSET)
         return Answer("<html>Oops, you've found a dead link</html>", 404)
 
     def _need(self, call, *rights, status=403):

@@ -1,6 +1,5 @@
 """Entra ID's token endpoint."""
 
-import json
 import secrets
 from base64 import urlsafe_b64decode
 from datetime import UTC, datetime, timedelta
@@ -12,7 +11,8 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from tests.support.servers import Answer, Server
+from tests.support.servers import Server
+from tests.worlds.vendor import as_json
 
 CLIENT_SECRET = "s3cret"
 
@@ -27,10 +27,6 @@ def app_certificate(name="sluice"):
     pem, plain = serialization.Encoding.PEM, serialization.NoEncryption()
     text = certificate.public_bytes(pem) + key.private_bytes(pem, serialization.PrivateFormat.PKCS8, plain)
     return certificate, text.decode()
-
-
-def as_json(value, status=200, **headers):
-    return Answer(json.dumps(value), status, {"Content-Type": "application/json", **headers})
 
 
 class Login(Server):

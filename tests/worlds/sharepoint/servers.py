@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 from tests.support.servers import Answer, Server, redirect
 from tests.worlds.sharepoint import wire
-from tests.worlds.sharepoint.login import as_json
+from tests.worlds.vendor import as_json
 
 FULL_CONTROL = "Sites.FullControl.All"
 SHARING_CHANGES = {"deltashowremovedasdeleted", "deltatraversepermissiongaps", "deltashowsharingchanges"}

@@ -1,18 +1,19 @@
 """What Cloud and Data Center answer alike: the current user, CQL and restrictions."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any, ClassVar, TypeVar
 
-from sluice.errors import Later, SourceDown
+from sluice.errors import Later, SourceDown, SourceError
 from sluice.fetch.client import HttpClient
 from sluice.fetch.reply import Reply
 from sluice.fetch.together import together
 from sluice.sources.confluence.paging import Position, after_cursor, after_offset
 from sluice.sources.confluence.settings import ConfluenceScan
 from sluice.sources.confluence.shapes import Content, Readers, Restriction, Results, Space, User
-from sluice.sources.vendor import JsonApi, Rejected
+from sluice.sources.vendor import batches
+from sluice.sources.vendor_api import JsonApi, Rejected, unless_gone
 
 T = TypeVar("T")
 Stretch = tuple[list[T], Position | None]  # A page of a list, and where the next is.
@@ -24,17 +25,7 @@ RESTRICTIONS = "restrictions.read.restrictions.user,restrictions.read.restrictio
 FOR_ACCESS = f"{RESTRICTIONS},children.attachment.version"
 FOR_CONTENT = f"{FOR_ACCESS},children.comment.version,metadata.labels,history"
 IDS_PER_QUERY = 50
-FURTHEST_WEST = timedelta(hours=12)
-
-
-async def unless_gone(request: Awaitable[T], *other_statuses: int) -> T | None:
-    """Confluence also answers 404 for what the account may not see."""
-    try:
-        return await request
-    except Rejected as error:
-        if error.status not in (404, *other_statuses):
-            raise
-        return None
+FURTHEST_WEST = timedelta(hours=12)  # Of the time zones that a site may have.
 
 
 class Api(JsonApi, ABC):
@@ -85,9 +76,10 @@ class Api(JsonApi, ABC):
         try:
             return await super().send(path, body, **query)
         except Rejected as error:
-            if error.status != 403 or (pause := error.reply.retry_after) is None:
+            # Some sites throttle with 403. But Data Center's rate limiter says `Retry-After: 0` on any reply.
+            if error.status != 403 or not (pause := error.reply.retry_after):
                 raise
-            await self._http.throttler.back_off(pause, too_many=True)  # Some sites throttle with 403.
+            await self._http.throttler.back_off(pause, too_many=True)
             raise Later(pause, error.reply.status_line) from None
 
     async def stretch(self, shape: type[T], path: str, at: Position, *, offsets: bool, **query: Any) -> Stretch[T]:
@@ -102,6 +94,13 @@ class Api(JsonApi, ABC):
             more, at = await self.stretch(shape, path, at, offsets=offsets, **query)
             found += more
         return list({entry.id: entry for entry in found}.values()) if offsets else found
+
+    async def download(self, path: str, max_bytes: int) -> bytes:
+        reply = await self.send(path, max_bytes=max_bytes)
+        is_file = "attachment" in reply.header("Content-Disposition") + reply.url.partition("?")[0]
+        if reply.media_type == "text/html" and not is_file:
+            raise SourceError("its download led to a web page, such as a sign-in form")
+        return reply.body
 
     async def current_user(self) -> User:
         try:
@@ -160,5 +159,5 @@ class Api(JsonApi, ABC):
 
 
 def joined(ids: Collection[str]) -> list[str]:
-    ordered = sorted(ids)
-    return [",".join(ordered[start : start + IDS_PER_QUERY]) for start in range(0, len(ordered), IDS_PER_QUERY)]
+    """As many to a string as one query takes."""
+    return [",".join(batch) for batch in batches(sorted(ids), IDS_PER_QUERY)]

@@ -8,10 +8,10 @@ from itertools import pairwise
 
 from sluice.errors import SourceDown
 from sluice.fetch.together import together
-from sluice.sources.confluence.api import V1, Api, Stretch, joined, unless_gone
+from sluice.sources.confluence.api import V1, Api, Stretch, joined
 from sluice.sources.confluence.paging import Position
 from sluice.sources.confluence.shapes import Content, Moment, Reference, Results, Shape, Space, User
-from sluice.sources.vendor import Rejected
+from sluice.sources.vendor_api import Rejected, unless_gone
 
 V2 = "/api/v2"
 STORAGE = {"body-format": "storage"}

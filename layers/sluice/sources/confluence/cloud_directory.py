@@ -10,7 +10,7 @@ from sluice.sources.confluence.api import V1
 from sluice.sources.confluence.cloud import V2
 from sluice.sources.confluence.directory import READ, USE, Errand, Reader
 from sluice.sources.confluence.shapes import Group, Operation, Results, Shape, Space, User
-from sluice.sources.vendor import Rejected
+from sluice.sources.vendor_api import Rejected
 
 # Those who sign in without a licence cannot be listed, so the second class is cut down to the first.
 CLASSES = {"all-licensed-users": "licensed", "authenticated-users": "licensed", "all-product-admins": "admins"}

@@ -4,9 +4,10 @@ from collections.abc import Collection, Sequence
 
 from sluice.errors import SourceError
 from sluice.fetch.together import together
-from sluice.sources.confluence.api import V1, Api, Stretch, unless_gone
+from sluice.sources.confluence.api import V1, Api, Stretch
 from sluice.sources.confluence.paging import Position
 from sluice.sources.confluence.shapes import Content, Group, Space, User
+from sluice.sources.vendor_api import unless_gone
 
 PLACE = "version,space,ancestors"
 SUPER_GROUP = "confluence-administrators"

@@ -8,10 +8,10 @@ from msgspec import field
 from sluice.errors import SourceError
 from sluice.fetch.together import together
 from sluice.model.access import EVERYONE
-from sluice.sources.confluence.api import V1, unless_gone
+from sluice.sources.confluence.api import V1
 from sluice.sources.confluence.directory import READ, USE, Errand, Reader
 from sluice.sources.confluence.shapes import Group, Operation, Shape, Space, User
-from sluice.sources.vendor import Rejected
+from sluice.sources.vendor_api import Rejected, unless_gone
 
 
 class _Subject(Shape):
@@ -102,7 +102,7 @@ class DataCenterReader(Reader):
         self.go_on(errand, following)
 
     async def _account(self, user: User) -> None:
-        if user.username and not self._holders(user) and self.supplied.people("account", user.id) is None:
+        if user.username and not self._holders(user) and not self.supplied.has_account(user.id):
             # Many versions give an address nowhere but in the mobile app's API.
             try:
                 profile = await self.api.call(User, f"/rest/mobile/1.0/profile/{quote(user.username, safe='')}")

@@ -14,11 +14,12 @@ from sluice.sources.confluence.api import Api
 from sluice.sources.confluence.paging import Position
 from sluice.sources.confluence.restrictions import Names
 from sluice.sources.confluence.shapes import Space, User
-from sluice.sources.vendor import Rejected, Supplied
+from sluice.sources.vendor import MAX_NAMED, batches
+from sluice.sources.vendor_api import Rejected
+from sluice.sources.vendor_members import Supplied
 
 READ, USE = "read/space", "use/application"
 ERRANDS_PER_STEP = 25
-NAMED_IN_NOTICE = 10
 
 
 class Errand(Struct, omit_defaults=True):
@@ -27,7 +28,7 @@ class Errand(Struct, omit_defaults=True):
     kind: str
     id: str = ""
     name: str = ""
-    data: Any = None
+    data: Any = None  # For a space. Cloud: the roles that may read. Data Center: whether the site admits visitors.
     at: Position = msgspec.field(default_factory=Position)
 
 
@@ -70,11 +71,10 @@ class Reader(ABC):
         if nameless := sorted(self._nameless):
             self.notice(
                 f"no email address is visible for {len(nameless):,} of the accounts, so their holders find nothing: "
-                f"{', '.join(nameless[:NAMED_IN_NOTICE])}{', …' * (len(nameless) > NAMED_IN_NOTICE)}. "
+                f"{', '.join(nameless[:MAX_NAMED])}{', …' * (len(nameless) > MAX_NAMED)}. "
                 "Add rows such as `account:ID,ann@example.com` to membersFile."
             )
-        errands, size = msgspec.to_builtins(self._errands), ERRANDS_PER_STEP
-        self._found.steps = [errands[start : start + size] for start in range(0, len(errands), size)]
+        self._found.steps = batches(msgspec.to_builtins(self._errands), ERRANDS_PER_STEP)
         return self._found
 
     def add(self, principal: str, members: Iterable[str]) -> None:
@@ -82,7 +82,7 @@ class Reader(ABC):
 
     def add_account(self, user: User, holders: list[str]) -> None:
         self.add(self.names.account(user.id), holders)
-        if not holders and self.supplied.people("account", user.id) is None:
+        if not holders and not self.supplied.has_account(user.id):
             self._nameless.add(f"{user.id} ({user.username or user.display_name})")
 
     def then(self, errands: Iterable[Errand]) -> None:

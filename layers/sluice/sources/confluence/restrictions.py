@@ -1,17 +1,18 @@
 """Who may read a page: site access AND the space AND its own restriction AND every ancestor's."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from sluice.fetch.together import together
 from sluice.model.access import Access
 from sluice.sources.confluence.api import RESTRICTIONS, Api
 from sluice.sources.confluence.shapes import Content, Readers, Space
+from sluice.sources.vendor import Namer
 
 
 class Names:
     """The principals that documents and the directory agree on."""
 
-    def __init__(self, principal: Callable[..., str]) -> None:
+    def __init__(self, principal: Namer) -> None:
         self.of = principal
         self.site = principal("site")
 

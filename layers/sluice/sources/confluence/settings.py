@@ -1,13 +1,10 @@
 import re
 from typing import Annotated, ClassVar, Literal, Self
 
-from ada_url import URL
 from pydantic import AfterValidator, Field, model_validator
 
 from sluice.model.base import Many
-from sluice.sources.vendor_settings import VendorScan
-
-ALL = "*"
+from sluice.sources.vendor_settings import ALL, VendorScan, is_atlassian_cloud
 
 
 def _keys(keys: list[str]) -> list[str]:
@@ -43,9 +40,7 @@ class ConfluenceScan(VendorScan):
 
     @property
     def is_cloud(self) -> bool:
-        if self.deployment:
-            return self.deployment == "cloud"
-        return URL(self.base_url).hostname.endswith((".atlassian.net", ".atlassian.com", ".jira.com"))
+        return self.deployment == "cloud" if self.deployment else is_atlassian_cloud(self.base_url)
 
     @property
     def root(self) -> str:

@@ -1,18 +1,18 @@
 from collections import defaultdict, deque
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
-from sluice.errors import SourceDown, SourceError, TooLarge
+from sluice.errors import SourceDown, SourceError
 from sluice.fetch.together import together
 from sluice.model.access import NOBODY
-from sluice.model.content import Failed, File, Found, Item, Listing, Result, Scope, Skipped
+from sluice.model.content import Failed, Found, Item, Listing, Result, Scope, Skipped
 from sluice.model.directory import Directory
-from sluice.sources.confluence.api import FOR_ACCESS, FOR_CONTENT, KINDS, Api, unless_gone
+from sluice.sources.confluence.api import FOR_ACCESS, FOR_CONTENT, KINDS, Api
 from sluice.sources.confluence.cloud import CloudApi
 from sluice.sources.confluence.cloud_directory import CloudReader
 from sluice.sources.confluence.datacenter import DataCenterApi
@@ -20,13 +20,16 @@ from sluice.sources.confluence.datacenter_directory import DataCenterReader
 from sluice.sources.confluence.items import Entry, Site, attachment_item, page_item, version_of
 from sluice.sources.confluence.paging import Position
 from sluice.sources.confluence.restrictions import Names, access_to
-from sluice.sources.confluence.settings import ALL, ConfluenceScan
+from sluice.sources.confluence.settings import ConfluenceScan
 from sluice.sources.confluence.shapes import Content, Space
 from sluice.sources.confluence.storage import text_of
 from sluice.sources.vendor import VendorSource
+from sluice.sources.vendor_api import unless_gone
+from sluice.sources.vendor_settings import ALL
 
 INDEX_LAG = timedelta(hours=1)  # A change that reaches the search index later waits for the next whole listing.
 CHECKED_STEPS = 40  # Of the directory, by `sluice check`.
+GONE = "gone, or hidden from the account"
 WITHHELD = (
     "withheld: the restrictions of this page or of one above it cannot be read, as happens below a draft; "
     "publish that parent, or move the page"
@@ -132,7 +135,7 @@ class ConfluenceSource(VendorSource[ConfluenceScan]):
 
     async def fetch(self, scope: Scope, items: Sequence[Item], known: Mapping[str, str]) -> list[Result]:
         await self._api.prepare()
-        return [await unless_gone(self._read(item)) or Skipped("gone, or hidden from the account") for item in items]
+        return [await unless_gone(self._read(item)) or Skipped(GONE) for item in items]
 
     async def _read(self, item: Item) -> Result:
         if item.data is None:
@@ -140,7 +143,8 @@ class ConfluenceSource(VendorSource[ConfluenceScan]):
         entry = msgspec.convert(item.data, Entry)
         document = entry.document
         if entry.kind == "attachment":
-            return Found(document, files=[await self._download(document.title, entry.download)])
+            download = partial(self._api.download, entry.download)
+            return await self.with_file(document, document.title, download, gone=GONE)
         storage = entry.storage if entry.storage is not None else (await self._api.page(entry.kind, entry.id)).storage
         if storage is None:
             return Failed("Confluence sent it without its body")
@@ -149,18 +153,6 @@ class ConfluenceSource(VendorSource[ConfluenceScan]):
         document.content = " ".join(filter(None, map(text_of, [storage, *(each.storage or "" for each in comments)])))
         # From the comments as they were read, which the search index may never have held.
         return Found(document, version_of(entry, comments))
-
-    async def _download(self, name: str, path: str) -> File:
-        try:
-            reply = await self._api.send(path, max_bytes=self.max_file_bytes)
-        except TooLarge as error:
-            return File(name, problem=str(error))
-        if (
-            reply.media_type == "text/html"
-            and "attachment" not in reply.header("Content-Disposition") + reply.url.partition("?")[0]
-        ):
-            raise SourceError("its download led to a web page, such as a sign-in form")
-        return File(name, reply.body)
 
     async def directory(self, step: Any) -> Directory:
         reader = (CloudReader if self.settings.is_cloud else DataCenterReader)(

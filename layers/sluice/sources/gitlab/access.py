@@ -1,12 +1,13 @@
 """GitLab's rules of who may read what, as groups in the directory and gates on documents."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from sluice.model.access import EVERYONE, Access
 from sluice.sources.gitlab.settings import Feature, GitLabScan
 from sluice.sources.gitlab.shapes import Issue, Member, Project, Thread
+from sluice.sources.vendor import Namer
 
 GUEST, PLANNER, REPORTER = 10, 15, 20
 VISIBILITIES = ("public", "internal", "private")
@@ -16,7 +17,7 @@ SWITCHES = ("enabled", "private", "disabled")
 class Rules:
     """An `account` holds its person while it is active, and an `insider` if it is also known not to be external."""
 
-    def __init__(self, settings: GitLabScan, principal: Callable[..., str]) -> None:
+    def __init__(self, settings: GitLabScan, principal: Namer) -> None:
         self._settings = settings
         self.principal = principal
         self.insiders = principal("insiders")

@@ -1,7 +1,6 @@
 """GitLab's REST API, paged so that edits made meanwhile skip nothing."""
 
 import re
-from collections.abc import Awaitable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any, Generic, TypeVar
@@ -10,9 +9,10 @@ from urllib.parse import parse_qsl, quote, urlsplit
 from sluice.errors import SourceError
 from sluice.fetch.client import HttpClient
 from sluice.fetch.together import together
-from sluice.sources.gitlab.settings import ALL, GitLabScan
+from sluice.sources.gitlab.settings import GitLabScan
 from sluice.sources.gitlab.shapes import Branch, Member, Note, Project, Row, Thread, TreeEntry, User, WikiPage
-from sluice.sources.vendor import JsonApi, Rejected, decoded
+from sluice.sources.vendor_api import JsonApi, decoded, unless_gone
+from sluice.sources.vendor_settings import ALL
 
 T = TypeVar("T")
 RowT = TypeVar("RowT", bound=Row)
@@ -60,7 +60,7 @@ class Client:
         return [m for m in page.rows if m.membership_state == "active" and (m.expires_at or "9999")[:10] > today]
 
     async def level(self, project: int, user: int) -> int:
-        member = await unless(404, self._api.call(Member, f"/projects/{project}/members/all/{user}"))
+        member = await unless_gone(self._api.call(Member, f"/projects/{project}/members/all/{user}"))
         return member.access_level if member else 0
 
     async def threads(self, shape: type[ThreadT], path: str, query: Query) -> Page[ThreadT]:
@@ -105,10 +105,10 @@ class Client:
 
     async def _projects_at(self, name: str) -> list[Project] | None:
         # Only a path with a slash can be a project's. Groups and projects number themselves apart.
-        if "/" in name and (project := await unless(404, self._api.call(Project, f"/projects/{segment(name)}"))):
+        if "/" in name and (project := await unless_gone(self._api.call(Project, f"/projects/{segment(name)}"))):
             return [project]
         query = {"include_subgroups": "true", "with_shared": "false", **_BY_ID}
-        page = await unless(404, self._every(Project, f"/groups/{segment(name)}/projects", query))
+        page = await unless_gone(self._every(Project, f"/groups/{segment(name)}/projects", query))
         return page.rows if page else None
 
     async def _every(self, shape: type[RowT], path: str, query: Query) -> Page[RowT]:
@@ -149,12 +149,3 @@ def segment(text: str) -> str:
 
 def timestamp(time: datetime) -> str:
     return time.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-
-
-async def unless(status: int, request: Awaitable[T]) -> T | None:
-    try:
-        return await request
-    except Rejected as error:
-        if error.status != status:
-            raise
-        return None

@@ -9,13 +9,14 @@ from msgspec import Struct, convert, to_builtins
 from sluice.fetch.together import together
 from sluice.model.directory import Directory
 from sluice.sources.gitlab.access import PLANNER, REPORTER, Rules, is_understood
-from sluice.sources.gitlab.client import Client, Query, unless
+from sluice.sources.gitlab.client import Client, Query
 from sluice.sources.gitlab.settings import GitLabScan
 from sluice.sources.gitlab.shapes import Issue, Member, Project, User
-from sluice.sources.vendor import Supplied
+from sluice.sources.vendor import batches, some_of
+from sluice.sources.vendor_api import unless_gone
+from sluice.sources.vendor_members import Supplied
 
 STEP_PROJECTS = 10
-NAMED = 10  # Accounts or projects in one message.
 _BOT = re.compile(r"(project|group)_\d+_bot\w*|service_account_\w+|support-bot")  # Members' rows do not say `bot`.
 
 NO_ADDRESS = (
@@ -44,12 +45,13 @@ class Step(Struct, omit_defaults=True):
 
 
 def first_steps(crawler: User, projects: Sequence[Project]) -> list[Any]:
+    # Only what the steps need of it, since each carries a copy.
     crawler = User(crawler.id, crawler.username, crawler.state, is_admin=crawler.sees_all)
-    steps = [Step(crawler, [*projects[at : at + STEP_PROJECTS]]) for at in range(0, len(projects), STEP_PROJECTS)]
+    steps = [Step(crawler, batch) for batch in batches(projects, STEP_PROJECTS)]
     return [to_builtins(step) for step in [Step(crawler)] * crawler.sees_all + steps]
 
 
-class Census:
+class DirectoryReader:
     """One step's part of the directory."""
 
     def __init__(self, client: Client, rules: Rules, settings: GitLabScan, supplied: Supplied, is_replaced: bool):
@@ -76,13 +78,15 @@ class Census:
             return []
         lists = await together(map(self._members, projects))
         closed = [
-            p.path_with_namespace for p, members in zip(projects, lists, strict=True) if _is_low(crawler, members)
+            p.path_with_namespace
+            for p, members in zip(projects, lists, strict=True)
+            if _is_below_reporter(crawler, members)
         ]
         others = {m.id: m for members in lists for m in members or () if m.id != crawler.id}
         nameless = [f"{member.id} ({member.username})" for member in others.values() if self._is_nameless(member)]
         found = [
-            closed and f"in {_some(closed)}, {NO_ROLE}",
-            nameless and f"the accounts {_some(nameless)} {NO_ADDRESS}",
+            closed and f"in {some_of(closed)}, {NO_ROLE}",
+            nameless and f"the accounts {some_of(nameless)} {NO_ADDRESS}",
             any(map(self._needs_insiders, projects)) and NO_INSIDERS,
         ]
         return [text for text in found if isinstance(text, str)]
@@ -112,7 +116,9 @@ class Census:
             notices.append(NO_PLANNERS)
         if not crawler.sees_all:
             self._enrol(crawler, members)
-            notices += [f"in some projects, which `sluice check` names, {NO_ROLE}"] * _is_low(crawler, members)
+            notices += [f"in some projects, which `sluice check` names, {NO_ROLE}"] * _is_below_reporter(
+                crawler, members
+            )
             notices += [NO_INSIDERS] * self._needs_insiders(project)
         if "issues" in self._settings.content and project.has("issues"):
             await self._involved(crawler, project, {"confidential": "true"})
@@ -120,7 +126,7 @@ class Census:
 
     async def _involved(self, crawler: User, project: Project, position: Query) -> None:
         path = f"/projects/{project.id}/issues"
-        page = await unless(403, unless(404, self._client.threads(Issue, path, position)))
+        page = await unless_gone(self._client.threads(Issue, path, position), 403)
         for issue in page.rows if page else ():
             people = [user for user in (issue.author, *(issue.assignees or ())) if user]
             accounts = [self._rules.principal("account", user.id) for user in people]
@@ -131,7 +137,7 @@ class Census:
             self._part.steps.append(to_builtins(Step(crawler, [project], page.following)))
 
     async def _members(self, project: Project) -> list[Member] | None:
-        return await unless(403, unless(404, self._client.members(project.id)))
+        return await unless_gone(self._client.members(project.id), 403)
 
     def _enrol(self, crawler: User, users: Iterable[User]) -> None:
         for user in users:
@@ -155,9 +161,5 @@ class Census:
         return has_code and any(PLANNER <= member.access_level < REPORTER for member in members)
 
 
-def _is_low(crawler: User, members: Sequence[Member] | None) -> bool:
+def _is_below_reporter(crawler: User, members: Sequence[Member] | None) -> bool:
     return not any(member.id == crawler.id and member.access_level >= REPORTER for member in members or ())
-
-
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:NAMED]) + (f" and {len(names) - NAMED:,} more" if len(names) > NAMED else "")

@@ -19,6 +19,7 @@ from sluice.sources.gitlab.access import Rules
 from sluice.sources.gitlab.client import segment
 from sluice.sources.gitlab.settings import Feature, GitLabScan
 from sluice.sources.gitlab.shapes import Issue, MergeRequest, Note, Project, Thread, TreeEntry, User, WikiPage
+from sluice.sources.vendor import present
 
 MARKDOWN = "text/markdown"
 # Whoever writes a comment chooses this path, so the name can hold no slash and cannot be `..`.
@@ -119,8 +120,7 @@ class Items:
         )
 
     def _fields(self, kind: str, **more: Any) -> dict[str, Any]:
-        fields = {"kind": kind, "project": self._project.path_with_namespace, **more}
-        return {name: value for name, value in fields.items() if value}
+        return present(kind=kind, project=self._project.path_with_namespace, **more)
 
     def _facts(self, thread: Thread) -> dict[str, Any]:
         facts: dict[str, Any] = {

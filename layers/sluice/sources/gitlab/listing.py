@@ -9,10 +9,12 @@ from sluice.errors import SourceDown, SourceError
 from sluice.fetch.together import together
 from sluice.model.content import Listing, Scope
 from sluice.sources.gitlab.access import REPORTER, Rules
-from sluice.sources.gitlab.client import Client, timestamp, unless
+from sluice.sources.gitlab.client import Client, timestamp
 from sluice.sources.gitlab.items import Items
 from sluice.sources.gitlab.settings import Feature, GitLabScan
 from sluice.sources.gitlab.shapes import Issue, MergeRequest, Project, Thread
+from sluice.sources.vendor import batches
+from sluice.sources.vendor_api import Rejected, unless_gone
 
 # A comment in the minute after an update leaves the date alone, and a replica may lag.
 OVERLAP = timedelta(minutes=5)
@@ -44,7 +46,12 @@ class Lister:
 
     async def list(self, step: Any) -> Listing:
         reading = {"wiki": self._wiki, "files": self._files}.get(self._feature, self._threads)(step)
-        listing = await (reading if step else unless(403, reading))
+        try:
+            listing = await reading
+        except Rejected as error:
+            if step or error.status != 403:  # Only a refusal from the start means that the feature is closed.
+                raise
+            listing = None
         if listing is None:
             name = self._project.path_with_namespace
             return Listing(cursor=[], notices=[f"the crawler may not read the {self._feature} of {name}"])
@@ -66,7 +73,7 @@ class Lister:
         # GitLab hides what a banned user wrote from all but administrators.
         threads = [thread for thread in page.rows if not (thread.author and thread.author.is_banned)]
         later = [thread.iid for thread in threads if thread.user_notes_count != 0][STEP_THREADS:]
-        listing.steps += [{"iids[]": later[at : at + STEP_THREADS]} for at in range(0, len(later), STEP_THREADS)]
+        listing.steps += [{"iids[]": iids} for iids in batches(later, STEP_THREADS)]
         await together(self._add_thread(listing, path, thread) for thread in threads if thread.iid not in later)
         return listing
 
@@ -78,7 +85,7 @@ class Lister:
 
     async def _add_thread(self, listing: Listing, path: str, thread: Thread) -> None:
         try:
-            notes = [] if thread.user_notes_count == 0 else await unless(404, self._client.notes(path, thread.iid))
+            notes = [] if thread.user_notes_count == 0 else await unless_gone(self._client.notes(path, thread.iid))
         except SourceDown:
             raise
         except SourceError as error:  # The rest of the project is still worth reading.

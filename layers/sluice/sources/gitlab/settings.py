@@ -8,10 +8,9 @@ from pydantic import AfterValidator, Field
 
 from sluice.model.base import Many
 from sluice.sources.files.settings import Pattern, plain, spec_of
-from sluice.sources.vendor_settings import VendorScan
+from sluice.sources.vendor_settings import ALL, VendorScan
 
 Feature = Literal["issues", "mergeRequests", "wiki", "files"]
-ALL = "*"
 
 
 def _names(names: list[str]) -> list[str]:

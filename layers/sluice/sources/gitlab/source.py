@@ -1,20 +1,21 @@
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from msgspec import convert, to_builtins
 
-from sluice.errors import SourceDown, TooLarge
-from sluice.model.content import Failed, File, Found, Item, Listing, Result, Scope, Skipped
+from sluice.errors import SourceDown
+from sluice.model.content import Found, Item, Listing, Result, Scope
 from sluice.model.directory import Directory
 from sluice.sources.gitlab.access import Rules
 from sluice.sources.gitlab.client import Client
-from sluice.sources.gitlab.directory import Census, first_steps
+from sluice.sources.gitlab.directory import DirectoryReader, first_steps
 from sluice.sources.gitlab.items import Draft
 from sluice.sources.gitlab.listing import Lister, Part
 from sluice.sources.gitlab.settings import GitLabScan
 from sluice.sources.gitlab.shapes import Project, User
-from sluice.sources.vendor import Rejected, VendorSource
+from sluice.sources.vendor import VendorSource
+from sluice.sources.vendor_api import Rejected
 
 MISSING = "missing"  # A scope with no items, whose listing reports the names that GitLab does not know.
 
@@ -49,7 +50,7 @@ class GitLabSource(VendorSource[GitLabScan]):
 
     async def directory(self, step: Any) -> Directory:
         if step:
-            return await (await self._census()).take(step)
+            return await (await self._reader()).take(step)
         crawler, projects, _ = await self._survey()
         return Directory(steps=first_steps(crawler, projects))
 
@@ -58,7 +59,7 @@ class GitLabSource(VendorSource[GitLabScan]):
 
     async def shortcomings(self) -> list[str]:
         crawler, projects, missing = await self._survey()
-        return missing + await (await self._census()).shortcomings(crawler, projects)
+        return missing + await (await self._reader()).shortcomings(crawler, projects)
 
     async def _survey(self) -> tuple[User, list[Project], list[str]]:
         """The crawler, its projects, and a problem for each name that leads to none."""
@@ -79,20 +80,15 @@ class GitLabSource(VendorSource[GitLabScan]):
             raise SourceDown("; ".join(missing) or f"{crawler.username} sees no project; add it to one as a Reporter")
         return crawler, projects, missing
 
-    async def _census(self) -> Census:
+    async def _reader(self) -> DirectoryReader:
         is_replaced = self.config.containers == "replaced"
-        return Census(self._client, self._rules, self.settings, await self.supplied(), is_replaced)
+        return DirectoryReader(self._client, self._rules, self.settings, await self.supplied(), is_replaced)
 
     async def _read(self, item: Item) -> Result:
         draft = convert(item.data, Draft)
         if draft.download is None:
             return Found(draft.rendered())
-        try:
-            file = File(draft.filename, await self._client.download(draft.download, self.max_file_bytes))
-        except TooLarge as error:
-            file = File(draft.filename, problem=str(error))
-        except Rejected as error:
-            if item.parent and error.status == 404:
-                return Skipped("the attachment is gone, or GitLab is older than 17.4")
-            return Failed(error.reply.status_line)  # Without the address, which for an attachment is its key.
-        return Found(draft.document, files=[file])
+        # A repository's file is asked for at the commit that listed it, where it cannot have gone.
+        gone = "the attachment is gone, or GitLab is older than 17.4" if item.parent else None
+        download = partial(self._client.download, draft.download)
+        return await self.with_file(draft.document, draft.filename, download, gone=gone)

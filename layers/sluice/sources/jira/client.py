@@ -4,16 +4,16 @@ import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
-from urllib.parse import quote, urlencode
+from urllib.parse import quote
 
 from sluice.errors import SourceDown, SourceError
-from sluice.fetch.client import HttpClient, Request
+from sluice.fetch.client import HttpClient
 from sluice.fetch.reply import Reply
 from sluice.fetch.together import together
 from sluice.sources.jira import shapes
 from sluice.sources.jira.settings import JiraScan
 from sluice.sources.jira.shapes import Comment, Grant, Group, Issue, Issues, Page, Project, User
-from sluice.sources.vendor import MAX_JSON_BYTES, JsonApi, Rejected, decoded
+from sluice.sources.vendor_api import JsonApi, Rejected, decoded
 
 T = TypeVar("T")
 PAGE = 100
@@ -25,12 +25,12 @@ class Denied(SourceError):
     """The account lacks a right, or the thing is gone: Jira does not say which."""
 
 
-class Place(NamedTuple):
-    """How far a search has come."""
+class Position(NamedTuple):
+    """How far a search, or the list of accounts, has come."""
 
     token: str | None = None
     offset: int = 0
-    number: int = 0  # In the last key read.
+    number: int = 0  # Of the last issue read: 12 for ENG-12.
 
 
 class Activity(NamedTuple):
@@ -47,10 +47,11 @@ def changed_since(seconds: float) -> str:
 class Jira:
     def __init__(self, http: HttpClient, settings: JiraScan) -> None:
         self.is_cloud = settings.is_cloud
-        self._http = http
         self._base = settings.base_url
         self._root = f"{self._base}/rest/api/{3 if self.is_cloud else 2}"
         self._api = JsonApi(http, self._root)
+        self._lenient_api = JsonApi(http, self._root, stops_on_401=False)
+        self._files = JsonApi(http, "", {"Accept": "*/*"})
 
     async def myself(self, **query: str) -> User:
         """Bad credentials make other calls anonymous rather than fail, so this follows whatever must be complete."""
@@ -89,24 +90,24 @@ class Jira:
         return Activity(now, dict(sorted(changes)), start)
 
     async def issues(
-        self, project: str, since: float | None, fields: Sequence[str], place: Place
-    ) -> tuple[list[Issue], Place | None]:
+        self, project: str, since: float | None, fields: Sequence[str], position: Position
+    ) -> tuple[list[Issue], Position | None]:
         """A page, and where the next begins. Keys give an order that no edit changes."""
         changed = f" AND {changed_since(since)}" if since is not None else ""
         jql = f"project = {int(project)}{changed} ORDER BY key ASC"
         if not self.is_cloud:
-            return await self._by_offset(project, jql, fields, place)
-        page = decoded(await self._search(jql, fields, nextPageToken=place.token), Issues)
+            return await self._by_offset(project, jql, fields, position)
+        page = decoded(await self._search(jql, fields, nextPageToken=position.token), Issues)
         token = page.next_page_token
-        if (token and token == place.token) or (not token and page.is_last is False):
+        if (token and token == position.token) or (not token and page.is_last is False):
             raise SourceError("Jira's search gave no way on to its next page")
-        return _within(project, page.issues), Place(token) if token else None
+        return _within(project, page.issues), Position(token) if token else None
 
     async def _by_offset(
-        self, project: str, jql: str, fields: Sequence[str], place: Place
-    ) -> tuple[list[Issue], Place | None]:
+        self, project: str, jql: str, fields: Sequence[str], position: Position
+    ) -> tuple[list[Issue], Position | None]:
         """A deletion slides unread issues behind the offset, so a page counts only if it overlaps the one before."""
-        start = max(0, place.offset - 1)
+        start = max(0, position.offset - 1)
         tried: Counter[int] = Counter()
         while tried[start] < TRIES:
             tried[start] += 1
@@ -114,11 +115,11 @@ class Jira:
             if page.total is None:
                 break
             issues, end = _within(project, page.issues), start + len(page.issues)
-            new = [issue for issue in issues if issue.number > place.number]
+            new = [issue for issue in issues if issue.number > position.number]
             if start and len(new) == len(issues):
                 start = max(0, min(start, page.total) - PAGE // 2)
             elif new or end >= page.total:
-                return new, None if end >= page.total else Place(None, end, new[-1].number)
+                return new, None if end >= page.total else Position(None, end, new[-1].number)
             else:
                 start = max(start, end - 1)
         raise SourceError("Jira's search counts issues that it does not return; its index may need rebuilding")
@@ -133,9 +134,9 @@ class Jira:
             return _within(project, page.issues)
         jql = f"id in ({', '.join(str(int(one)) for one in ids)}) ORDER BY key ASC"
         issues: list[Issue] = []
-        place: Place | None = Place()
-        while place:
-            more, place = await self._by_offset(project, jql, fields, place)
+        position: Position | None = Position()
+        while position:
+            more, position = await self._by_offset(project, jql, fields, position)
             issues += more
         return issues
 
@@ -158,7 +159,7 @@ class Jira:
             url = f"{self._root}/attachment/content/{attachment.id}"
         elif not url.startswith(f"{self._base}/"):  # Jira knows itself by another name, which gets no credentials.
             url = attachment_url(self._base, attachment)
-        reply = _signed_in(await JsonApi(self._http, "", {"Accept": "*/*"}).send(url, max_bytes=max_bytes))
+        reply = _signed_in(await self._files.send(url, max_bytes=max_bytes))
         if reply.media_type == "text/html" and len(reply.body) != attachment.size:
             raise SourceError("Jira sent a web page, such as its sign-in form, in place of the file")
         return reply.body
@@ -186,12 +187,12 @@ class Jira:
     async def applications(self) -> list[shapes.Application]:
         return await self._get(list[shapes.Application], "/applicationrole")
 
-    async def users(self, place: Place) -> tuple[list[User], Place | None]:
+    async def users(self, position: Position) -> tuple[list[User], Position | None]:
         if self.is_cloud:  # Its pages are filtered after they are cut, so a short one is not the last.
-            users = await self._get(list[User], "/users/search", startAt=place.offset, maxResults=1000)
-            return users, Place(offset=place.offset + len(users)) if users else None
-        page = await self._get(Page[User], "/user/list", cursor=place.token, maxResults=1000)
-        return page.values, Place(page.next_cursor) if page.next_cursor and not page.is_last else None
+            users = await self._get(list[User], "/users/search", startAt=position.offset, maxResults=1000)
+            return users, Position(offset=position.offset + len(users)) if users else None
+        page = await self._get(Page[User], "/user/list", cursor=position.token, maxResults=1000)
+        return page.values, Position(page.next_cursor) if page.next_cursor and not page.is_last else None
 
     async def groups(self) -> tuple[list[Group], int]:
         """Those that Jira lists, and how many there are."""
@@ -214,17 +215,15 @@ class Jira:
         return await _all_pages(lambda start: self._get(shape, path, startAt=start, maxResults=PAGE, **query))
 
     async def _get(self, shape: type[T], path: str, **query: Any) -> T:
-        """Not through `JsonApi`, because Jira also answers 401 to good credentials that lack a right."""
-        pairs = urlencode({name: value for name, value in query.items() if value is not None}, doseq=True)
-        url = f"{self._root}{path}?{pairs}".removesuffix("?")
-        request = Request(url, headers={"Accept": "application/json"}, max_bytes=MAX_JSON_BYTES)
-        reply = _signed_in(await self._http.send(request))
-        if reply.status in (401, 403, 404):
+        """Jira also answers 401 to good credentials that lack a right, so `myself` decides which it was."""
+        try:
+            return decoded(_signed_in(await self._lenient_api.send(path, **query)), shape)
+        except Rejected as error:
+            _signed_in(error.reply)
+            if error.status not in (401, 403, 404):
+                raise
             await self.myself()
-            raise Denied(str(Rejected(reply)))
-        if reply.status >= 300:
-            raise Rejected(reply)
-        return decoded(reply, shape)
+            raise Denied(str(error)) from None
 
 
 def attachment_url(site: str, attachment: shapes.Attachment) -> str:

@@ -9,11 +9,13 @@ from msgspec.structs import replace
 from sluice.fetch.together import together
 from sluice.model.directory import Directory
 from sluice.sources.jira import holders
-from sluice.sources.jira.client import Denied, Jira, Place
+from sluice.sources.jira.client import Denied, Jira, Position
 from sluice.sources.jira.holders import LICENSED, Holder, Principals
 from sluice.sources.jira.settings import JiraScan
 from sluice.sources.jira.shapes import Group, Project, User
-from sluice.sources.vendor import Supplied
+from sluice.sources.vendor import MAX_NAMED, batches
+from sluice.sources.vendor_members import Supplied
+from sluice.sources.vendor_settings import ALL
 
 PROJECTS_PER_STEP = 4
 GROUPS_PER_STEP = 10
@@ -24,14 +26,14 @@ class DirectoryStep(Struct, omit_defaults=True):
     """Steps follow each other until `members`, so that no group is read twice."""
 
     stage: Literal["accounts", "site", "projects", "groups", "members"] = "accounts"
-    place: Place = Place()
+    position: Position = Position()
     lacks_accounts: bool = False  # Older Data Centers list none, so the members of groups must do.
     projects: list[tuple[str, str, str]] = []  # Still to read: the id, key and lead of each.
     groups: dict[str, tuple[Group, int]] = {}  # By principal, with how many members have been read.
 
 
 def chosen(projects: list[Project], settings: JiraScan) -> list[Project]:
-    return [project for project in projects if {"*", project.key, project.id} & set(settings.projects)]
+    return [project for project in projects if {ALL, project.key, project.id} & set(settings.projects)]
 
 
 class DirectoryReader:
@@ -43,6 +45,7 @@ class DirectoryReader:
         self._principal = principal
         self._supplied = supplied
         self._needs_browsers = needs_browsers
+        # Those whom the file puts in a level by address. Each is held through an account, and so ends with it.
         self._people = {h.id for some in holders.supplied_levels(supplied).values() for h in some if h.kind == "person"}
 
     async def read(self, step: DirectoryStep) -> Directory:
@@ -59,13 +62,13 @@ class DirectoryReader:
 
     async def _accounts(self, step: DirectoryStep) -> list[DirectoryStep]:
         try:
-            users, place = await self._jira.users(step.place)
+            users, position = await self._jira.users(step.position)
         except Denied:
-            users, place = [], None
-        if not users and step.place == Place():
+            users, position = [], None
+        if not users and step.position == Position():
             return [DirectoryStep("site", lacks_accounts=True)]
         self._add_accounts(users)
-        return [DirectoryStep(place=place) if place else DirectoryStep("site")]
+        return [DirectoryStep(position=position) if position else DirectoryStep("site")]
 
     async def _site(self, step: DirectoryStep) -> list[DirectoryStep]:
         try:
@@ -117,7 +120,7 @@ class DirectoryReader:
             self._want(holders.of_group(group))
             if group.group_id:
                 self._define(by_name := Holder("groupName", group.name), [holders.of_group(group)])
-                step.groups.pop(self._principal(by_name), None)
+                step.groups.pop(self._principal(by_name), None)  # Its members are read by its id.
         return self._member_steps(step.groups)
 
     async def _members(self, step: DirectoryStep) -> list[DirectoryStep]:
@@ -146,9 +149,10 @@ class DirectoryReader:
         return self._member_steps(unfinished)
 
     def _member_steps(self, groups: dict[str, tuple[Group, int]]) -> list[DirectoryStep]:
-        pairs = sorted(groups.items())
-        batches = (dict(pairs[start : start + GROUPS_PER_STEP]) for start in range(0, len(pairs), GROUPS_PER_STEP))
-        return [DirectoryStep("members", lacks_accounts=self._step.lacks_accounts, groups=batch) for batch in batches]
+        return [
+            DirectoryStep("members", lacks_accounts=self._step.lacks_accounts, groups=dict(batch))
+            for batch in batches(sorted(groups.items()), GROUPS_PER_STEP)
+        ]
 
     def _add_accounts(self, users: list[User]) -> None:
         nameless = []
@@ -160,12 +164,12 @@ class DirectoryReader:
             aliases = [Holder("person", person) for person in people if person in self._people]
             for alias in aliases + ([Holder("username", user.name)] if user.name else []):
                 self._define(alias, [account])
-            if not people and self._supplied.people("account", user.id) is None:
+            if not people and not self._supplied.has_account(user.id):
                 nameless.append(f"account:{user.id} ({user.display_name})")
         if nameless:
             self._found.notices.append(
                 f"Jira hides the email address of {len(nameless):,} active accounts, whose people find only what "
-                f"everyone may; give each a row in membersFile: {', '.join(nameless[:10])}"
+                f"everyone may; give each a row in membersFile: {', '.join(nameless[:MAX_NAMED])}"
             )
 
     def _define(self, group: Holder, members: Iterable[Holder], project: str = "") -> None:
@@ -174,10 +178,12 @@ class DirectoryReader:
             if member.kind == "unknown":
                 self._found.notices.append(f"Sluice does not know holders of the type {member.id!r}: they get nothing")
             elif member.id or member.kind != "account":
-                defined += [] if member.kind in holders.OF_ISSUE else [self._principal(member, project)]
+                if member.kind not in holders.OF_ISSUE:  # Those go into each issue's own gates.
+                    defined.append(self._principal(member, project))
                 self._want(member)
 
     def _want(self, holder: Holder) -> None:
+        """If it is a group, a later step reads its members."""
         if holder.kind in ("group", "groupName"):
             group = Group(group_id=holder.id) if holder.kind == "group" else Group(holder.id)
             self._step.groups[self._principal(holder)] = group, 0

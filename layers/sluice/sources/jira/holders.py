@@ -1,12 +1,12 @@
 """Those to whom Jira grants things, in one form whichever reply names them, and the principals that stand for them."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from sluice.model.access import EVERYONE, principal
 from sluice.sources.jira.client import Denied, Jira
 from sluice.sources.jira.shapes import Actor, Grant, Grantee, Group, Issue, User, Visibility
-from sluice.sources.vendor import Supplied
+from sluice.sources.vendor import Namer
+from sluice.sources.vendor_members import Supplied
 
 OF_PROJECT = ("role", "roleName", "lead")  # They mean other people in each project,
 OF_ISSUE = ("userField", "groupField")  # and these on each issue.
@@ -17,7 +17,7 @@ class Holder(NamedTuple):
     id: str = ""
 
 
-LICENSED = Holder("application")
+LICENSED = Holder("application")  # Anyone with a licence for any application.
 
 
 def of_user(user: User) -> Holder:
@@ -101,7 +101,9 @@ async def level_holders(jira: Jira, supplied: Supplied, levels: list[str] | None
 
 
 class Principals:
-    def __init__(self, qualify: Callable[..., str]) -> None:
+    """Called with a holder, it gives the principal that documents and the directory agree on."""
+
+    def __init__(self, qualify: Namer) -> None:
         self._qualify = qualify
 
     def __call__(self, holder: Holder, project: str = "") -> str:

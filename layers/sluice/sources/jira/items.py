@@ -13,6 +13,7 @@ from sluice.sources.jira.client import attachment_url
 from sluice.sources.jira.holders import LICENSED, Holder, Principals
 from sluice.sources.jira.shapes import Attachment, Comment, Issue, Named, Project, User
 from sluice.sources.jira.text import text_of
+from sluice.sources.vendor import present
 
 TEXT_FIELDS = ["summary", "description", "environment"]  # New readers must not be shown an older text.
 ACCESS_FIELDS = ["project", "security", "issuetype", "parent", "comment", *TEXT_FIELDS]
@@ -52,10 +53,13 @@ class Mapper(Struct):
     principal: Principals
     is_cloud: bool
     wants_content: bool
-    has_narrowed: bool = False
+    has_narrowed: bool = False  # Whether the run must say `NARROWED`.
 
     def items(self, issue: Issue, comments: list[Comment], level: Named | None) -> list[Item]:
+        """`comments` are all of the issue's, and `level` is its security level."""
+        unrestricted = [comment for comment in comments if not comment.is_restricted]
         restricted = [comment for comment in comments if comment.is_restricted]
+        # Each item's id, what it holds (None for the issue itself), and the further audiences that it needs.
         parts: list[tuple[str, Comment | Attachment | None, list[Holder]]] = [(issue.id, None, [])]
         parts += [(f"{issue.id}/comment/{comment.id}", comment, _audiences(comment)) for comment in restricted]
         inherited = sorted({one for comment in restricted for one in _audiences(comment)}) if self.is_cloud else []
@@ -68,14 +72,16 @@ class Mapper(Struct):
         items = []
         for name, part, audiences in parts:
             gates = access.gates + tuple(self._gate([audience], issue) for audience in audiences)
-            taken_in = () if part else tuple(comment.id for comment in comments if not comment.is_restricted)
+            taken_in = () if part else tuple(comment.id for comment in unrestricted)
             item = Item(name, access=replace(access, gates=gates, parts=taken_in), parent=issue.id if part else None)
-            if not isinstance(part, Attachment):
-                said = [comment.body for comment in ([part] if part else comments) if part or not comment.is_restricted]
-                item.revision = digest(said, None if part else [getattr(issue.fields, name) for name in TEXT_FIELDS])
+            if part is None:
+                texts = [getattr(issue.fields, field) for field in TEXT_FIELDS]
+                item.revision = digest([comment.body for comment in unrestricted], texts)
+            elif isinstance(part, Comment):
+                item.revision = digest([part.body], None)
             if self.wants_content:
                 # Not the issue's date, which stays when a status, a label or a person is renamed.
-                payload = self._payload(issue, comments, part)
+                payload = self._payload(issue, unrestricted, part)
                 item.version, item.data = digest(payload.document), to_builtins(payload)
             items.append(item)
         return items
@@ -104,19 +110,19 @@ class Mapper(Struct):
         meant = (one for holder in anyone_of for one in holders.on_issue(holder, issue))
         return tuple(sorted({self.principal(holder, self.project.id) for holder in meant}))
 
-    def _payload(self, issue: Issue, comments: list[Comment], part: Comment | Attachment | None) -> Payload:
+    def _payload(self, issue: Issue, unrestricted: list[Comment], part: Comment | Attachment | None) -> Payload:
         url, title = f"{self.site}/browse/{issue.key}", f"{issue.key}: {issue.fields.summary or ''}"
         fields = {"key": self.project.key, "project": self.project.name, "issue": issue.key}
         if part is None:
-            said = " ".join(filter(None, (text_of(comment.body) for comment in comments if not comment.is_restricted)))
-            parts = _present(
+            said = " ".join(filter(None, (text_of(comment.body) for comment in unrestricted)))
+            parts = present(
                 description=text_of(issue.fields.description),
                 environment=text_of(issue.fields.environment),
                 comments=said,
             )
             document = Document(url, title, "", "text/plain", parts=parts)
             document.created, document.last_modified = issue.fields.created, issue.fields.updated
-            document.fields = _present(kind="issue", **fields, **_details(issue))
+            document.fields = present(kind="issue", **fields, **_details(issue))
             return Payload(document)
         if isinstance(part, Comment):
             url += f"?focusedCommentId={part.id}"
@@ -124,11 +130,11 @@ class Mapper(Struct):
                 url, f"Comment on {title}", "", "text/plain", parts={"comments": text_of(part.body)}, is_attachment=True
             )
             document.created, document.last_modified = part.created, part.updated
-            document.fields = _present(kind="comment", **fields, author=_who(part.author))
+            document.fields = present(kind="comment", **fields, author=_who(part.author))
             return Payload(document)
         document = Document(attachment_url(self.site, part), part.filename, "", "")
         document.created = document.last_modified = part.created
-        document.fields = _present(kind="attachment", **fields, author=_who(part.author))
+        document.fields = present(kind="attachment", **fields, author=_who(part.author))
         return Payload(document, replace(part, author=None))
 
 
@@ -154,7 +160,3 @@ def _details(issue: Issue) -> dict[str, Any]:
 
 def _who(user: User | None) -> str | None:
     return user.display_name if user else None
-
-
-def _present(**fields: Any) -> dict[str, Any]:
-    return {name: value for name, value in fields.items() if value}

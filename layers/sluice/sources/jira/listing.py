@@ -8,10 +8,11 @@ from msgspec import Struct, to_builtins
 from sluice.fetch.together import together
 from sluice.model.content import Listing
 from sluice.sources.jira import holders
-from sluice.sources.jira.client import PAGE, Denied, Jira, Place
+from sluice.sources.jira.client import PAGE, Denied, Jira, Position
 from sluice.sources.jira.items import NARROWED, Mapper, Rules
 from sluice.sources.jira.shapes import Comment, Issue, Named
-from sluice.sources.vendor import Supplied
+from sluice.sources.vendor import batches
+from sluice.sources.vendor_members import Supplied
 
 PAGES_PER_STEP = 5
 THREADS_PER_STEP = 20
@@ -20,7 +21,7 @@ _UNSEEN = Named()  # The level of a parent that the account cannot see.
 
 class Step(Struct, omit_defaults=True):
     rules: Rules
-    place: Place = Place()
+    position: Position = Position()
     long_threads: list[str] = []  # Issues with more comments than a search gives. Each costs requests of its own.
 
 
@@ -50,13 +51,12 @@ class Lister:
             issues, _ = await self._with_rules(partial(self._by_id, step.long_threads))
             threads = await together(map(self._all_comments, issues))
         else:
-            issues, place = await self._with_rules(partial(self._search, since, step.place))
+            issues, position = await self._with_rules(partial(self._search, since, step.position))
             threads = list(map(_embedded_comments, issues))
             long = [issue.id for issue, thread in zip(issues, threads, strict=True) if thread is None]
-            starts = range(0, len(long), THREADS_PER_STEP)
-            following = [Step(self._rules, long_threads=long[start : start + THREADS_PER_STEP]) for start in starts]
-            following += [Step(self._rules, place)] if place else []
-        await self._jira.myself()
+            following = [Step(self._rules, long_threads=ids) for ids in batches(long, THREADS_PER_STEP)]
+            following += [Step(self._rules, position)] if position else []
+        await self._jira.myself()  # Or the issues may be only those that anyone can see.
         items = [
             item
             for issue, thread in zip(issues, threads, strict=True)
@@ -68,24 +68,26 @@ class Lister:
         return Listing(items, steps=to_builtins(following), notices=[NARROWED] * self._mapper.has_narrowed)
 
     async def _with_rules(
-        self, read: Callable[[list[str]], Awaitable[tuple[list[Issue], Place | None]]]
-    ) -> tuple[list[Issue], Place | None]:
+        self, read: Callable[[list[str]], Awaitable[tuple[list[Issue], Position | None]]]
+    ) -> tuple[list[Issue], Position | None]:
         """Reads again if a level that it meets is granted by a field that it had not asked for."""
         while True:
             fields = {*self._fields, *self._rules.fields, "reporter", "assignee"}
-            issues, place = await read(sorted(fields))
+            issues, position = await read(sorted(fields))
             await self._learn_levels(issues)
             if self._rules.fields <= fields:
-                return issues, place
+                return issues, position
 
-    async def _search(self, since: float | None, start: Place, fields: list[str]) -> tuple[list[Issue], Place | None]:
+    async def _search(
+        self, since: float | None, start: Position, fields: list[str]
+    ) -> tuple[list[Issue], Position | None]:
         issues: list[Issue] = []
-        place: Place | None = start
+        position: Position | None = start
         for _ in range(PAGES_PER_STEP):
-            if place:
-                more, place = await self._jira.issues(self._project, since, fields, place)
+            if position:
+                more, position = await self._jira.issues(self._project, since, fields, position)
                 issues += more
-        return issues, place
+        return issues, position
 
     async def _by_id(self, ids: list[str], fields: list[str]) -> tuple[list[Issue], None]:
         return await self._jira.issues_by_id(self._project, ids, fields), None
@@ -105,8 +107,8 @@ class Lister:
             if (fields := issue.fields).parent and fields.issuetype and fields.issuetype.subtask and not fields.security
         }
         unread = sorted(set(parents.values()) - levels.keys())
-        for start in range(0, len(unread), PAGE):
-            found, _ = await self._by_id(unread[start : start + PAGE], ["project", "security"])
+        for ids in batches(unread, PAGE):
+            found = await self._jira.issues_by_id(self._project, ids, ["project", "security"])
             levels |= {parent.id: parent.fields.security for parent in found}
         levels |= {subtask: levels.get(parent, _UNSEEN) for subtask, parent in parents.items()}
 

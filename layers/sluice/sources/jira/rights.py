@@ -9,9 +9,9 @@ from sluice.sources.jira.directory import chosen
 from sluice.sources.jira.holders import Holder, Principals
 from sluice.sources.jira.settings import JiraScan
 from sluice.sources.jira.shapes import Project, User
-from sluice.sources.vendor import Supplied
+from sluice.sources.vendor import some_of
+from sluice.sources.vendor_members import Supplied
 
-SAMPLE = 10
 _RIGHTS = {
     "ADMINISTER": (
         "Administer Jira, so it cannot read licences, the members of security levels, or the permission schemes and "
@@ -61,7 +61,7 @@ async def blind_spots(
         pass  # The directory has said so.
     if unknown:
         found.append(
-            f"Jira does not list the members of {_some(unknown)}, so their issues are withheld; "
+            f"Jira does not list the members of {some_of(sorted(unknown))}, so their issues are withheld; "
             "list the members in membersFile, and make the account one of them"
         )
     return found
@@ -83,9 +83,4 @@ async def _levels(jira: Jira, project: Project) -> list[tuple[str, str]]:
 
 
 def _each(lack: str, names: set[str], hidden: str) -> list[str]:
-    return [f"the account {lack} {_some(names)}, so {hidden} are not indexed"] if names else []
-
-
-def _some(names: set[str]) -> str:
-    rest = f" and {len(names) - SAMPLE:,} more" if len(names) > SAMPLE else ""
-    return ", ".join(sorted(names)[:SAMPLE]) + rest
+    return [f"the account {lack} {some_of(sorted(names))}, so {hidden} are not indexed"] if names else []

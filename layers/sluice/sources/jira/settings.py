@@ -1,13 +1,10 @@
 import re
 from typing import Annotated, ClassVar, Literal
 
-from ada_url import URL
 from pydantic import AfterValidator, BeforeValidator
 
 from sluice.model.base import Many
-from sluice.sources.vendor_settings import VendorScan
-
-ALL = "*"
+from sluice.sources.vendor_settings import ALL, VendorScan, is_atlassian_cloud
 
 
 def _keys(names: list[str]) -> list[str]:
@@ -26,5 +23,4 @@ class JiraScan(VendorScan):
 
     @property
     def is_cloud(self) -> bool:
-        host = URL(self.base_url).hostname
-        return self.api_version == "3" or host.endswith((".atlassian.net", ".atlassian.com", ".jira.com"))
+        return self.api_version == "3" or is_atlassian_cloud(self.base_url)

@@ -136,7 +136,6 @@ class Attachment(Shape):
     id: str | int
     filename: str
     size: int = 0
-    mime_type: str | None = None
     content: str = ""
     author: User | None = None
     created: datetime | None = None

@@ -1,21 +1,23 @@
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from msgspec import Struct, convert, to_builtins
 from msgspec.structs import replace
 
-from sluice.errors import SourceDown, TooLarge
-from sluice.model.content import Failed, File, Found, Item, Listing, Result, Scope, Skipped
+from sluice.errors import SourceDown
+from sluice.model.content import Failed, Found, Item, Listing, Result, Scope
 from sluice.model.directory import Directory
 from sluice.sources.jira import listing, rights
 from sluice.sources.jira.client import Jira
 from sluice.sources.jira.directory import DirectoryReader, DirectoryStep, chosen
 from sluice.sources.jira.holders import Principals
 from sluice.sources.jira.items import ACCESS_FIELDS, CONTENT_FIELDS, Mapper, Payload, Rules
-from sluice.sources.jira.settings import ALL, JiraScan
-from sluice.sources.jira.shapes import Attachment, Project
-from sluice.sources.vendor import Rejected, Supplied, VendorSource
+from sluice.sources.jira.settings import JiraScan
+from sluice.sources.jira.shapes import Project
+from sluice.sources.vendor import VendorSource
+from sluice.sources.vendor_members import Supplied
+from sluice.sources.vendor_settings import ALL
 
 OVERLAP_SECONDS = 15 * 60  # Jira's search index lags behind its writes.
 
@@ -26,7 +28,7 @@ class Opened(Struct):
     project: Project
     site: str
     now: float  # By Jira's clock. It becomes the cursor.
-    quiet_since: float
+    quiet_since: float  # None of its issues has changed after this.
 
 
 class JiraSource(VendorSource[JiraScan]):
@@ -43,7 +45,7 @@ class JiraSource(VendorSource[JiraScan]):
     async def scopes(self) -> list[Scope]:
         projects = chosen(await self._jira.projects(), self.settings)
         site, activity = await self._jira.site_url(), await self._jira.activity()
-        await self.check()
+        await self.check()  # Last, as it vouches for the replies before it.
         opened = (
             Opened(replace(project, lead=None), site, activity.now, activity.latest.get(project.id, activity.otherwise))
             for project in projects
@@ -55,6 +57,9 @@ class JiraSource(VendorSource[JiraScan]):
         return [key for key in self.settings.projects if key not in found]
 
     async def scan(self, scope: Scope, step: Any) -> Listing:
+        if scope.id == ALL and not scope.permissions_only:
+            # Lost rights are likelier than a site with no project. A permission run goes on, and hides the issues.
+            raise SourceDown(_not_found(ALL))
         if scope.data is None:
             return Listing(problems=[_not_found(scope.id)])
         opened, since = convert(scope.data, Opened), _since(scope)
@@ -79,20 +84,10 @@ class JiraSource(VendorSource[JiraScan]):
     async def _fetch(self, payload: Payload) -> Result:
         if payload.document is None:
             return Failed(f"withheld: {payload.withheld}")
-        try:
-            return Found(payload.document, files=[await self._file(payload.attachment)] if payload.attachment else [])
-        except Rejected as error:
-            if error.status == 404 and error.reply.url.startswith(f"{self.settings.base_url}/"):
-                return Skipped("deleted or hidden since it was listed")
-            return Failed(error.reply.status_line)
-
-    async def _file(self, attachment: Attachment) -> File:
-        try:
-            if attachment.size > self.max_file_bytes:
-                raise TooLarge(self.max_file_bytes)
-            return File(attachment.filename, await self._jira.download(attachment, self.max_file_bytes))
-        except TooLarge as error:
-            return File(attachment.filename, problem=str(error))
+        if (file := payload.attachment) is None:
+            return Found(payload.document)
+        download, gone = partial(self._jira.download, file), "deleted or hidden since it was listed"
+        return await self.with_file(payload.document, file.filename, download, gone=gone, size=file.size)
 
     async def directory(self, step: Any) -> Directory:
         if step is None:

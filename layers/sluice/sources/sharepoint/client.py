@@ -1,19 +1,19 @@
 """The requests made of Microsoft Graph and of SharePoint's REST API."""
 
-from collections.abc import Coroutine
+from collections.abc import Awaitable
 from datetime import UTC, datetime
-from typing import Any, TypeVar
+from typing import TypeVar
 from urllib.parse import quote
 
 from ada_url import URL
 
 from sluice.errors import SourceError
-from sluice.fetch.client import HttpClient, Request
-from sluice.fetch.reply import Reply
+from sluice.fetch.client import HttpClient
 from sluice.fetch.together import together
 from sluice.sources.sharepoint.settings import SharePointScan
 from sluice.sources.sharepoint.shapes import Drive, DriveItem, Page, Permission, Site
-from sluice.sources.vendor import MAX_JSON_BYTES, JsonApi, Rejected, decoded
+from sluice.sources.vendor_api import JsonApi, unless_gone
+from sluice.sources.vendor_settings import ALL
 
 T = TypeVar("T")
 USERS = "/users?$select=id,accountEnabled,userType,mail,userPrincipalName&$top=999"
@@ -25,13 +25,8 @@ _AGENT = {"User-Agent": "ISV|Sluice|Sluice/1.0"}  # SharePoint throttles other f
 _PREFER = "deltashowremovedasdeleted, deltatraversepermissiongaps, deltashowsharingchanges, hierarchicalsharing"
 
 
-async def unless_closed(call: Coroutine[Any, Any, T]) -> T | None:
-    try:
-        return await call
-    except Rejected as error:
-        if error.status not in CLOSED:
-            raise
-        return None
+async def unless_closed(request: Awaitable[T]) -> T | None:
+    return await unless_gone(request, *CLOSED)
 
 
 def members_path(group: str, relation: str = "transitiveMembers") -> str:
@@ -51,6 +46,8 @@ class Client:
         self._http = http
         self._settings = settings
         self._graph = JsonApi(http, settings.base_url, _AGENT)
+        # A 401 from SharePoint's own API is one missing right.
+        self._rest = JsonApi(http, "", {"Accept": "application/json;odata=nometadata", **_AGENT}, stops_on_401=False)
 
     async def page(self, shape: type[T], path: str) -> Page[T]:
         return await self._graph.call(Page[shape], path)  # type: ignore[valid-type]
@@ -64,18 +61,13 @@ class Client:
         return found
 
     async def rest_page(self, shape: type[T], url: str) -> Page[T]:
-        """Apart from Graph's, because a 401 here is one missing right and does not stop the source."""
-        headers = {"Accept": "application/json;odata=nometadata", **_AGENT}
-        reply = await self._http.send(Request(url, headers=headers, max_bytes=MAX_JSON_BYTES))
-        if reply.status >= 300:
-            raise Rejected(reply)
-        return decoded(reply, Page[shape])  # type: ignore[valid-type]
+        return await self._rest.call(Page[shape], url)  # type: ignore[valid-type]
 
     async def sites(self) -> list[Site]:
         """Those that the settings ask for, outermost first. Their subsites may be missing."""
         settings = self._settings
         sites = await together(map(self._site_at, settings.named_sites))
-        if "*" in settings.sites:
+        if ALL in settings.sites:
             listed = await self.every(Site, "/sites/getAllSites")
             sites += [site for site in listed if settings.one_drive or not site.is_personal_site]
         return sorted({site.id: site for site in self._wanted(sites)}.values(), key=lambda site: site.key)
@@ -115,8 +107,8 @@ class Client:
         """Of the library itself, if no item is named."""
         return await self.every(Permission, f"/drives/{drive}/{f'items/{item}' if item else 'root'}/permissions")
 
-    async def download(self, drive: str, item: str, max_bytes: int) -> Reply:
-        return await self._graph.send(f"/drives/{drive}/items/{item}/content", max_bytes=max_bytes)
+    async def download(self, drive: str, item: str, max_bytes: int) -> bytes:
+        return (await self._graph.send(f"/drives/{drive}/items/{item}/content", max_bytes=max_bytes)).body
 
     async def _site_at(self, url: str) -> Site:
         address = URL(url)

@@ -12,9 +12,11 @@ from sluice.model.connection import EntraId
 from sluice.model.directory import Directory
 from sluice.model.settings import SourceConfig
 from sluice.sources.sharepoint.client import CLOSED, GROUPS, USERS, Client, members_path, rest_url, unless_closed
-from sluice.sources.sharepoint.grants import ALL_ACCOUNTS, ALL_BUT_GUESTS, Namer, claim, readers
+from sluice.sources.sharepoint.grants import ALL_ACCOUNTS, ALL_BUT_GUESTS, claim, readers
 from sluice.sources.sharepoint.shapes import Group, Member, Site, SiteMember, User, outermost
-from sluice.sources.vendor import Rejected, Supplied
+from sluice.sources.vendor import Namer, batches
+from sluice.sources.vendor_api import Rejected
+from sluice.sources.vendor_members import Supplied
 
 READS_PER_STEP = 20
 NO_GROUPS = "the app may not list groups, so what is shared with one is hidden from it; grant GroupMember.Read.All"
@@ -46,7 +48,7 @@ class Read(Struct, omit_defaults=True):
     path: str = ""  # Or a library's id.
     site: Site | None = None
     principal: str = ""  # Whose members these are.
-    label: str = ""
+    label: str = ""  # Their group's name, for a notice.
     site_gate: tuple[str, ...] | None = None  # The readers that a group file stands in for.
 
 
@@ -61,9 +63,19 @@ class DirectoryReader:
 
     async def step(self, step: Any) -> Directory:
         reads = convert(step, list[Read]) if step else [Read("sites"), Read("users", USERS), Read("groups", GROUPS)]
-        await together(getattr(self, f"_{read.kind}")(read) for read in reads)
-        starts = range(0, len(self._further), READS_PER_STEP)
-        self._directory.steps = [self._further[start : start + READS_PER_STEP] for start in starts]
+        kinds = {
+            "sites": self._sites,
+            "users": self._users,
+            "groups": self._groups,
+            "members": self._members,
+            "site": self._site,
+            "library": self._library,
+            "site_groups": self._site_groups,
+            "site_members": self._site_members,
+            "admins": self._admins,
+        }
+        await together(kinds[read.kind](read) for read in reads)
+        self._directory.steps = batches(self._further, READS_PER_STEP)
         return self._directory
 
     async def _users(self, read: Read) -> None:

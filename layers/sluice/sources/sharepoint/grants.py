@@ -1,14 +1,14 @@
 """From SharePoint's permissions and login names to principals."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC
 from time import time
 from typing import NamedTuple
 
 from sluice.sources.sharepoint.shapes import Identities, Permission
+from sluice.sources.vendor import Namer
 
-Namer = Callable[..., str]  # The source's `principal`.
 ALL_ACCOUNTS, ALL_BUT_GUESTS = "accounts", "employees"
 
 _READING_ROLES = {"read", "write", "owner"}

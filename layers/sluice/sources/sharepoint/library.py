@@ -13,9 +13,10 @@ from sluice.model.access import Access
 from sluice.model.content import Item, Listing, Scope
 from sluice.model.digest import digest
 from sluice.sources.sharepoint.client import Client, delta_path, unless_closed
-from sluice.sources.sharepoint.grants import Namer, has_passed, readers
+from sluice.sources.sharepoint.grants import has_passed, readers
 from sluice.sources.sharepoint.shapes import DriveItem
-from sluice.sources.vendor import Rejected
+from sluice.sources.vendor import Namer
+from sluice.sources.vendor_api import Rejected
 
 # Each costs five units of a budget that may be 1,200 a minute, and an interrupted step begins again.
 PERMISSION_READS = 40
@@ -139,7 +140,7 @@ class Lister:
                 access = self._access(holder, walk)
                 listing.items.append(self._item(walk.waiting.pop(file), access))
                 walk.gates.pop(file, None)
-                walk.cursor.relist_by(None if access else 0)
+                walk.cursor.relist_by(None if access else 0)  # A withheld file is tried again by the next run.
         return self._ended(listing, walk)
 
     @staticmethod

@@ -8,7 +8,7 @@ from sluice.sources.sharepoint.client import GROUPS, USERS, Client, members_path
 from sluice.sources.sharepoint.directory import NO_GROUPS, hidden_members, rest_refusal, why_no_rest
 from sluice.sources.sharepoint.settings import site_key
 from sluice.sources.sharepoint.shapes import Group, Member, Site, SiteMember, User, outermost
-from sluice.sources.vendor import Rejected
+from sluice.sources.vendor_api import Rejected
 
 SITES_TRIED = 10  # Any one may be locked.
 _NO_SITES = "the app sees no site, so nothing is indexed; grant it Sites.FullControl.All of Microsoft Graph"

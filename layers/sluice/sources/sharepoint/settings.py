@@ -6,7 +6,7 @@ from ada_url import URL
 from pydantic import AfterValidator, Field
 
 from sluice.model.base import Many
-from sluice.sources.vendor_settings import BaseUrl, VendorScan
+from sluice.sources.vendor_settings import ALL, BaseUrl, VendorScan
 
 
 def _site(url: str) -> str:
@@ -16,7 +16,7 @@ def _site(url: str) -> str:
 
 
 def _all_or_site(url: str) -> str:
-    return url if url == "*" else _site(url)
+    return url if url == ALL else _site(url)
 
 
 def _graph(url: str) -> str:
@@ -44,7 +44,7 @@ class SharePointScan(VendorScan):
 
     @property
     def named_sites(self) -> list[str]:
-        return [site for site in self.sites if site != "*"]
+        return [site for site in self.sites if site != ALL]
 
     @property
     def token_origins(self) -> set[str]:

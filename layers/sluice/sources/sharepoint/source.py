@@ -1,13 +1,13 @@
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import PurePosixPath
 from typing import Any
 
 from msgspec import convert, to_builtins
 
-from sluice.errors import SourceError, TooLarge
+from sluice.errors import SourceError
 from sluice.fetch.together import together
-from sluice.model.content import Document, File, Found, Item, Listing, Result, Scope, Skipped
+from sluice.model.content import Document, Item, Listing, Result, Scope
 from sluice.model.directory import Directory
 from sluice.sources.sharepoint.client import Client, unless_closed
 from sluice.sources.sharepoint.directory import DirectoryReader
@@ -15,7 +15,7 @@ from sluice.sources.sharepoint.library import Library, Lister
 from sluice.sources.sharepoint.rights import Rights
 from sluice.sources.sharepoint.settings import SharePointScan
 from sluice.sources.sharepoint.shapes import DriveItem, Identities, Site
-from sluice.sources.vendor import Rejected, VendorSource
+from sluice.sources.vendor import VendorSource, present
 
 
 class SharePointSource(VendorSource[SharePointScan]):
@@ -76,27 +76,17 @@ class SharePointSource(VendorSource[SharePointScan]):
     async def _read(self, library: Library, file: DriveItem) -> Result:
         if not (file.name and file.web_url):
             raise SourceError("it was listed without a name or an address")
-        fields = {
-            "site": library.site,
-            "library": library.name,
-            "extension": PurePosixPath(file.name).suffix[1:].lower(),
-            "created_by": _name_of(file.created_by),
-            "modified_by": _name_of(file.last_modified_by),
-        }
-        document = Document(file.web_url, file.name, "", "", fields={k: v for k, v in fields.items() if v})
+        fields = present(
+            site=library.site,
+            library=library.name,
+            extension=PurePosixPath(file.name).suffix[1:].lower(),
+            created_by=_name_of(file.created_by),
+            modified_by=_name_of(file.last_modified_by),
+        )
+        document = Document(file.web_url, file.name, "", "", fields=fields)
         document.created, document.last_modified = file.created_date_time, file.last_modified_date_time
-        try:
-            if (file.size or 0) > self.max_file_bytes:
-                raise TooLarge(self.max_file_bytes)
-            reply = await self._client.download(library.drive, file.id, self.max_file_bytes)
-        except TooLarge as error:
-            return Found(document, files=[File(file.name, problem=str(error))])
-        except Rejected as error:
-            # The address that Graph redirects to lasts minutes, so its 404 says nothing of the file.
-            if error.status == 404 and error.reply.url.startswith(f"{self.settings.base_url}/drives/"):
-                return Skipped("deleted at the source")
-            raise SourceError(f"its download was refused: {error.reply.status_line}") from None
-        return Found(document, files=[File(file.name, reply.body)])
+        download = partial(self._client.download, library.drive, file.id)
+        return await self.with_file(document, file.name, download, gone="deleted at the source", size=file.size or 0)
 
 
 def _name_of(who: Identities | None) -> str | None:
