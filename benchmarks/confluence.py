@@ -3,32 +3,16 @@
 Usage: python -m benchmarks.confluence [--items N] [--cluster URL]
 """
 
-import argparse
-import json
-import os
 import random
-import secrets
-import sys
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from sluice.config.load import load
-from sluice.runtime.local.embedded import Embedded
-from sluice.runtime.local.runner import sync
-from sluice.store.cluster import Cluster
-from sluice.store.runs import Options
+from benchmarks.vendors import Simulated, main
 from tests.worlds.confluence.cloud import Cloud
 from tests.worlds.confluence.datacenter import DataCenter
 from tests.worlds.confluence.server import TOKEN
 from tests.worlds.confluence.wiki import Wiki, ago
-
-RUNS = {
-    "First sync, permissions": ("permissions", Options()),
-    "First sync, content": ("content", Options(sweep=True)),
-    "No change, scheduled content": ("content", Options(sweep=False)),
-    "No change, whole content": ("content", Options(sweep=True)),
-    "No change, permissions": ("permissions", Options()),
-}
 
 
 def organisation(is_cloud: bool, items: int) -> Wiki:
@@ -58,48 +42,10 @@ def organisation(is_cloud: bool, items: int) -> Wiki:
     return wiki
 
 
-def measure(simulator, items: int, cluster_url: str, folder: Path) -> dict[str, int]:
-    cluster, requests = Cluster(cluster_url, f"bench-{secrets.token_hex(4)}-"), {}
-    with simulator(organisation(simulator is Cloud, items)) as server:
-        logs = [server.log, *([server.media.log] if simulator is Cloud else [])]
-        path = folder / "indexer.yaml"
-        path.write_text(json.dumps({"index": {"wiki": server.entry() | {"query": {"throttle": False}}}}))
-        try:
-            for name, (mode, options) in RUNS.items():
-                report = sync(cluster, load(path, {}).sources, None, options, mode, print, lambda *_: None)["wiki"]
-                expected = items * (name == "First sync, content")
-                if not report.succeeded or report.counts.get("indexed", 0) != expected:
-                    sys.exit(f"{name}: {report}")
-                requests[name] = sum(map(len, logs)) - sum(requests.values())
-        finally:
-            cluster.request("DELETE", f"{cluster.prefix}*")
-    return requests
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--items", type=int, default=10_000)
-    parser.add_argument("--cluster", help="an OpenSearch to use in place of the embedded one")
-    arguments = parser.parse_args()
-    engine = None if arguments.cluster else Embedded(Path(__file__).parents[1] / ".cache/bench", print)
-    with TemporaryDirectory() as folder:
-        os.environ.update(SLUICE_HOME=folder, WIKI_TOKEN=TOKEN)
-        try:
-            url = engine.start() if engine else arguments.cluster
-            columns = [measure(simulator, arguments.items, url, Path(folder)) for simulator in (Cloud, DataCenter)]
-        finally:
-            if engine:
-                engine.stop()
-
-    def cell(requests: dict[str, int], name: str) -> str:
-        count, first = requests[name], requests["First sync, content"]
-        share = f"{count / arguments.items:.2f} an item" if name == "First sync, content" else f"{count / first:.1%}"
-        return f"{count:,} ({share})"
-
-    print("| Requests (share of the first content run) | Cloud | Data Center |\n|---|---|---|")
-    for name in RUNS:
-        print(f"| {name} | {' | '.join(cell(requests, name) for requests in columns)} |")
+def start(items: int, exits: ExitStack, _folder: Path, *, is_cloud: bool) -> Simulated:
+    server = exits.enter_context((Cloud if is_cloud else DataCenter)(organisation(is_cloud, items)))
+    return Simulated(server.entry(), {"WIKI_TOKEN": TOKEN}, [server, server.media] if is_cloud else [server], items)
 
 
 if __name__ == "__main__":
-    main()
+    main(__doc__, {"Cloud": partial(start, is_cloud=True), "Data Center": partial(start, is_cloud=False)})

@@ -3,25 +3,14 @@
 Usage: python -m benchmarks.jira [--items N] [--cluster URL]
 """
 
-import argparse
-import json
-import os
 import random
-import secrets
-import sys
-import tempfile
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
-from sluice.config.load import load
-from sluice.runtime.local import runner
-from sluice.runtime.local.embedded import Embedded
-from sluice.store.cluster import Cluster
-from sluice.store.runs import Options
+from benchmarks.vendors import Simulated, main
 from tests.worlds.jira.server import TOKEN, Jira
 from tests.worlds.jira.site import DAY, Site
-
-ROOT = Path(__file__).parents[1]
 
 
 def organisation(items: int, *, is_cloud: bool) -> Site:
@@ -46,45 +35,10 @@ def organisation(items: int, *, is_cloud: bool) -> Site:
     return site
 
 
-def measure(site: Site, items: int, cluster: Cluster, folder: Path) -> list[str]:
-    with Jira(site) as jira:
-        file = folder / "indexer.yaml"
-        file.write_text(json.dumps({"index": {"jira": jira.entry() | {"query": {"throttle": False}}}}))
-        sources = load(file, {}).sources
-
-        def cost(mode, *, sweep):
-            before = len(jira.log) + len(jira.media.log)
-            report = runner.sync(cluster, sources, None, Options(sweep=sweep), mode, print, lambda *_: None)["jira"]
-            if not report.succeeded or (mode == "content" and report.documents != items):
-                sys.exit(f"the {mode} run went wrong: {report}")
-            return len(jira.log) + len(jira.media.log) - before
-
-        first = cost("permissions", sweep=True) + cost("content", sweep=True)
-        downloads = jira.downloads + len(jira.media.log)
-        later = [cost("content", sweep=False), cost("content", sweep=True), cost("permissions", sweep=False)]
-    return [f"{first:,}", f"{first / items:.3f}", f"{downloads:,}", *(f"{n:,} ({n / first:.1%})" for n in later)]
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--items", type=int, default=10_000)
-    parser.add_argument("--cluster", help="the URL of an OpenSearch to use in place of the embedded one")
-    arguments = parser.parse_args()
-    with ExitStack() as exits:
-        folder = Path(exits.enter_context(tempfile.TemporaryDirectory()))
-        os.environ.update(JIRA_TOKEN=TOKEN, SLUICE_HOME=str(folder))
-        if not (url := arguments.cluster):
-            engine = Embedded(ROOT / ".cache/bench", print)
-            exits.callback(engine.stop)
-            url = engine.start()
-        print("| | First sync | Per item | Of those, for files | No change: content | sweep | permissions |")
-        print("|---" * 7 + "|")
-        for name in ("Cloud", "Data Center"):
-            cluster = Cluster(url, f"bench-{secrets.token_hex(4)}-")
-            exits.callback(cluster.request, "DELETE", f"{cluster.prefix}*")
-            site = organisation(arguments.items, is_cloud=name == "Cloud")
-            print(f"| {name} | {' | '.join(measure(site, arguments.items, cluster, folder))} |")
+def start(items: int, exits: ExitStack, _folder: Path, *, is_cloud: bool) -> Simulated:
+    jira = exits.enter_context(Jira(organisation(items, is_cloud=is_cloud)))
+    return Simulated(jira.entry(), {"JIRA_TOKEN": TOKEN}, [jira, jira.media], items)
 
 
 if __name__ == "__main__":
-    main()
+    main(__doc__, {"Cloud": partial(start, is_cloud=True), "Data Center": partial(start, is_cloud=False)})
