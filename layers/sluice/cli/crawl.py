@@ -1,8 +1,10 @@
 """`sluice crawl` and `sluice sync`."""
 
 import os
+import threading
 from contextlib import nullcontext
 from datetime import UTC, datetime, timedelta
+from importlib import import_module
 from typing import Annotated
 
 from typer import Argument, Context
@@ -59,6 +61,7 @@ def crawl(
     \b
     Example: sluice crawl https://example.com/docs/ --index docs --exclude-paths /docs/old
     """
+    _load_client_meanwhile()
     from sluice.cli.running import conclude, run_here
     from sluice.config.load import one_site
     from sluice.store.runs import Options
@@ -88,6 +91,7 @@ def sync(
     \b
     Example: sluice sync handbook --since 1d
     """
+    _load_client_meanwhile()
     from sluice.cli.running import conclude, run_sources
     from sluice.store.runs import MODES, Options
 
@@ -97,3 +101,8 @@ def sync(
     names = place.choose(sources)
     with serving_meanwhile(place, port, keep=keep) if api or keep else nullcontext():
         conclude(run_sources(place, names, options, ["trial"] if dry_run else MODES), as_json=as_json)
+
+
+def _load_client_meanwhile() -> None:
+    """Most of its import is OpenSSL reading the certificate authorities, which another core can do."""
+    threading.Thread(target=import_module, args=("aiohttp",), daemon=True).start()

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from functools import lru_cache
 from http.client import responses
 from string import punctuation
 from urllib.parse import quote
@@ -50,8 +51,13 @@ class Reply:
         return value if value.isascii() else quote(value, safe=punctuation + " ", errors="surrogateescape")
 
     def date(self, name: str) -> datetime | None:
-        try:
-            when = parsedate_to_datetime(self.headers[name])
-            return when.astimezone(UTC) if when.tzinfo else when.replace(tzinfo=UTC)
-        except (KeyError, ValueError, OverflowError):
-            return None
+        return _date(self.headers.get(name, ""))
+
+
+@lru_cache(256)  # A site's replies share few dates.
+def _date(text: str) -> datetime | None:
+    try:
+        when = parsedate_to_datetime(text)
+        return when.astimezone(UTC) if when.tzinfo else when.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        return None
