@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 ENV ?= dev
 SEEDS ?= 500
-BENCHMARKS ?= crawl limits aws access files sql export jira confluence gitlab sharepoint
+BENCHMARKS ?= crawl limits features aws access files sql export jira confluence gitlab sharepoint
 UV := $(or $(shell command -v uv),.tools/bin/uv)
 LOCK := $(UV) pip compile --quiet --universal --generate-hashes --no-header --no-annotate
 # Synthesis needs no account, so the CDK CLI is given nothing real to talk to.

@@ -6,17 +6,15 @@ Usage: python -m benchmarks.access [--documents N]
 import argparse
 import json
 import random
-import sys
 import threading
 import time
 from itertools import accumulate
 from pathlib import Path
 from statistics import median
-from tempfile import TemporaryDirectory
 
 import urllib3
 
-from benchmarks.crawl import ROOT, timed
+from benchmarks.harness import SLUICE, bench_cluster, timed
 from sluice.access.viewer import STRANGER
 from sluice.api.http.callers import Door
 from sluice.api.view import View
@@ -24,10 +22,8 @@ from sluice.model.access import Access
 from sluice.model.api import Api
 from sluice.model.content import Document
 from sluice.model.names import EVERY_INDEX
-from sluice.runtime.local.embedded import Embedded
 from sluice.runtime.local.server import listen
 from sluice.store.bulk import Write, write_or_raise
-from sluice.store.cluster import Cluster
 from sluice.store.indexes import ensure_documents
 from sluice.store.keys import Keys
 from sluice.store.shape import shape, with_gates
@@ -67,20 +63,16 @@ def fill(cluster, count, rng):
     cluster.refresh(f"{cluster.prefix}docs")
 
 
-def sync_groups(cluster, rng):
+def sync_groups(rng):
     rows = [f"g{number},few@example.com" for number in range(50)]
     rows += [f"g{number},many@example.com" for number in range(GROUPS)]
     rows += [f"g{number},g{number * 10 + child}" for number in range(100, 200) for child in range(10)]
     rows += [f"g{rng.randrange(GROUPS)},p{rng.randrange(PEOPLE)}@example.com" for _ in range(MEMBERSHIPS - len(rows))]
-    variables = {"SLUICE_OPENSEARCH_URL": cluster.address, "SLUICE_INDEX_PREFIX": cluster.prefix}
-    with TemporaryDirectory() as folder:
-        config = Path(folder, "indexer.yaml")
-        config.write_text(json.dumps({"index": {"staff": {"scan": {"groupMembersFile": "groups.csv"}}}}))
-        command = [Path(sys.executable).with_name("sluice"), "acl", "sync", "--config", config]
-        for name, lines in (("first", rows[:-1]), ("one row added", rows), ("unchanged", rows)):
-            Path(folder, "groups.csv").write_text("\n".join(["group,member", *lines]))
-            seconds, _ = timed(command, SLUICE_HOME=folder, **variables)
-            print(f"acl sync of {MEMBERSHIPS:,} memberships, {name}: {seconds:.1f} s", flush=True)
+    Path("indexer.yaml").write_text(json.dumps({"index": {"staff": {"scan": {"groupMembersFile": "groups.csv"}}}}))
+    for name, lines in (("first", rows[:-1]), ("one row added", rows), ("unchanged", rows)):
+        Path("groups.csv").write_text("\n".join(["group,member", *lines]))
+        seconds = timed(SLUICE, "acl", "sync").seconds
+        print(f"acl sync of {MEMBERSHIPS:,} memberships, {name}: {seconds:.1f} s", flush=True)
 
 
 def serve(door):
@@ -96,15 +88,15 @@ def time_searches(cluster, rng):
     callers = {"unfiltered": (unguarded, few, 600), "50 principals": (guarded, few, 600)}
     callers["10,000 principals"] = (guarded, many, 60)
     times, totals = {name: [] for name in callers}, dict.fromkeys(callers, 0)
+    weights = [weight - ZIPF[9] for weight in ZIPF[10:]]  # Nobody searches for the ten commonest words.
     for number in range(600):  # In turn, on the same new words. The first half warms the JVM.
-        words = " ".join(rng.choices(WORDS[10:], cum_weights=ZIPF[10:], k=rng.randint(1, 2)))
+        words = " ".join(rng.choices(WORDS[10:], cum_weights=weights, k=rng.randint(1, 2)))
         for name in rng.sample(sorted(callers), len(callers)):
             url, key, rounds = callers[name]
             if number % (600 // rounds) == 0:
                 began = time.perf_counter()
-                totals[name] += urllib3.request("GET", url, fields={"q": words}, headers={"x-api-key": key}).json()[
-                    "total"
-                ]
+                reply = urllib3.request("GET", url, fields={"q": words}, headers={"x-api-key": key})
+                totals[name] += reply.json()["total"]
                 times[name].append(time.perf_counter() - began)
     middle = {name: median(found[len(found) // 2 :]) for name, found in times.items()}
     for name, seconds in middle.items():
@@ -116,16 +108,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--documents", type=int, default=200_000)
     count, rng = parser.parse_args().documents, random.Random(1)
-    engine = Embedded(ROOT / ".cache/bench", print)
-    cluster = Cluster(engine.start(), "bench-", connections=4)
-    try:
-        cluster.request("DELETE", "bench-*")
+    with bench_cluster() as cluster:
         fill(cluster, count, rng)
-        sync_groups(cluster, rng)
+        sync_groups(rng)
         time_searches(cluster, rng)
-    finally:
-        cluster.request("DELETE", "bench-*")
-        engine.stop()
 
 
 if __name__ == "__main__":

@@ -11,14 +11,12 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
+from benchmarks.harness import PREFIX, ROOT, bench_cluster, empty
 from benchmarks.sites import serve_sites
-from sluice.runtime.local.embedded import Embedded
-from sluice.store.cluster import Cluster
 from tests.support.emulator import cut_off_aws
 from tests.support.lambdas import Lambdas
-from tests.support.templates import DOMAIN_ARN, ROOT, Stack, synthesize, write_project
+from tests.support.templates import DOMAIN_ARN, Stack, synthesize, write_project
 
-PREFIX = "bench-"
 # US dollars in us-east-1.
 PER_GB_SECOND, PER_INVOCATION, PER_SQS_CALL, PER_S3_PUT, PER_S3_GET = 1.66667e-5, 2e-7, 4e-7, 5e-6, 4e-7
 PER_NODE_HOUR = {"t3.small": 0.036, "m6g.large": 0.128}
@@ -115,28 +113,23 @@ def print_costs(first: Usage, again: Usage, bytes_each: float) -> None:
 
 def main() -> None:
     cut_off_aws()
-    engine = Embedded(ROOT / ".cache/bench", print)
-    try:
-        cluster = Cluster(engine.start())
-        with serve_sites() as sites, TemporaryDirectory() as folder:
-            sources = {name.lower(): {"scan": {"basePath": url}} for name, url in sites.items()}
-            defaults = {"type": "web", "scan": {"maxItems": 10_000}, "query": {"throttle": False}}
-            environment = {"indexPrefix": PREFIX, "endpoint": {"url": cluster.address, "domainArn": DOMAIN_ARN}}
-            write_project(Path(folder), sources, defaults, dev=environment)
-            stack = synthesize(Path(folder), "dev")
-            with Lambdas.deployed(stack, cluster.address) as aws:
-                for _ in range(3):  # The last round counts. The others warm the JVM.
-                    cluster.request("DELETE", f"{PREFIX}*")
-                    (first, pages), (again, _) = crawl(aws, list(sources)), crawl(aws, list(sources))
-            cluster.request("POST", f"{PREFIX}*/_forcemerge", max_num_segments=1)
-            cluster.request("POST", f"{PREFIX}*/_flush")
-            cluster.refresh(f"{PREFIX}*")
-            stored = cluster.request("GET", f"{PREFIX}*/_stats/store")["_all"]["primaries"]["store"]["size_in_bytes"]
-            print_usage({"First crawl": first, "Unchanged": again}, pages)
-            print_costs(first, again, stored / pages)
-            print("\nCold imports:", ", ".join(f"{name} {took:.2f} s" for name, took in cold_imports(stack).items()))
-    finally:
-        engine.stop()
+    with bench_cluster() as cluster, serve_sites() as sites, TemporaryDirectory() as folder:
+        sources = {name.lower(): {"scan": {"basePath": url}} for name, url in sites.items()}
+        defaults = {"type": "web", "scan": {"maxItems": 10_000}, "query": {"throttle": False}}
+        environment = {"indexPrefix": PREFIX, "endpoint": {"url": cluster.address, "domainArn": DOMAIN_ARN}}
+        write_project(Path(folder), sources, defaults, dev=environment)
+        stack = synthesize(Path(folder), "dev")
+        with Lambdas.deployed(stack, cluster.address) as aws:
+            for _ in range(3):  # The last round counts. The others warm the JVM.
+                empty(cluster)
+                (first, pages), (again, _) = crawl(aws, list(sources)), crawl(aws, list(sources))
+        cluster.request("POST", f"{PREFIX}*/_forcemerge", max_num_segments=1)
+        cluster.request("POST", f"{PREFIX}*/_flush")
+        cluster.refresh(f"{PREFIX}*")
+        stored = cluster.request("GET", f"{PREFIX}*/_stats/store")["_all"]["primaries"]["store"]["size_in_bytes"]
+        print_usage({"First crawl": first, "Unchanged": again}, pages)
+        print_costs(first, again, stored / pages)
+        print("\nCold imports:", ", ".join(f"{name} {took:.2f} s" for name, took in cold_imports(stack).items()))
 
 
 if __name__ == "__main__":

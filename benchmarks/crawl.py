@@ -5,55 +5,36 @@ Usage: python -m benchmarks.crawl [--rounds N] [--only NAME ...]
 
 import argparse
 import json
-import os
-import subprocess
 import sys
-import time
 from collections import defaultdict
-from pathlib import Path
 from statistics import median
 
+from benchmarks.harness import ROOT, SLUICE, Timing, bench_cluster, empty, timed
 from benchmarks.sites import serve_sites
-from sluice.runtime.local.embedded import Embedded
 from sluice.store.cluster import Cluster
 
-ROOT = Path(__file__).parents[1]
 PEERS = {"Bare loop": "bare_loop.py", "Crawlee": "crawlee_peer.py", "Scrapy": "scrapy_peer.py"}
 RECRAWL = "Sluice, unchanged"
-WARM_UP_ROUNDS = 2  # The JVM is several times slower until it has compiled its hot paths.
+WARM_UP_ROUNDS = 4  # The JVM is several times slower until it has compiled its hot paths.
 
 
-def timed(command: list[str | Path], **variables: str) -> tuple[float, str]:
-    environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
-    began = time.perf_counter()
-    done = subprocess.run(command, env=environment | variables, capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(done.stderr)
-    return time.perf_counter() - began, done.stdout
+def run_peer(name: str, site: str, cluster: Cluster) -> tuple[Timing, int]:
+    timing = timed(ROOT / ".cache/peers/bin/python", ROOT / "benchmarks/peers" / PEERS[name], site, cluster.address)
+    return timing, int(timing.output)
 
 
-def run_peer(name: str, site: str, cluster: str) -> tuple[float, int]:
-    seconds, output = timed([ROOT / ".cache/peers/bin/python", ROOT / "benchmarks/peers" / PEERS[name], site, cluster])
-    return seconds, int(output)
-
-
-def run_sluice(site: str, cluster: str, *, again: bool) -> tuple[float, int]:
+def run_sluice(site: str, cluster: Cluster, *, again: bool) -> tuple[Timing, int]:
     if not again:  # Like the peers it starts with no index, and with no state either.
-        Cluster(cluster).request("DELETE", "bench-*")
+        empty(cluster)
     flags = ["--index", "docs", "--rate", "0", "--max-items", "10000", "--concurrency-limit", "16", "--json"]
-    seconds, output = timed(
-        [Path(sys.executable).with_name("sluice"), "crawl", site, *flags],
-        SLUICE_OPENSEARCH_URL=cluster,
-        SLUICE_INDEX_PREFIX="bench-",
-        SLUICE_HOME=str(ROOT / ".cache/bench"),
-    )
-    counts = json.loads(output)["sources"]["docs"]
+    timing = timed(SLUICE, "crawl", site, *flags)
+    counts = json.loads(timing.output)["sources"]["docs"]
     if again and counts["indexed"] + counts["deleted"]:
         sys.exit(f"a second crawl of {site} wrote documents: {counts}")
-    return seconds, counts["unchanged" if again else "indexed"]
+    return timing, counts["unchanged" if again else "indexed"]
 
 
-def run(name: str, site: str, cluster: str) -> tuple[float, int]:
+def run(name: str, site: str, cluster: Cluster) -> tuple[Timing, int]:
     return run_peer(name, site, cluster) if name in PEERS else run_sluice(site, cluster, again=name == RECRAWL)
 
 
@@ -63,29 +44,26 @@ def main() -> None:
     parser.add_argument("--only", nargs="*", choices=list(PEERS), default=list(PEERS), help="the peers to run")
     arguments = parser.parse_args()
     names = ["Sluice", RECRAWL, *arguments.only]
-    engine = Embedded(ROOT / ".cache/bench", print)
-    seconds: dict[tuple[str, str], list[float]] = defaultdict(list)
+    timings: dict[tuple[str, str], list[Timing]] = defaultdict(list)
     pages = {}
-    try:
-        cluster = engine.start()
-        with serve_sites() as sites:
-            for url in list(sites.values()) * WARM_UP_ROUNDS:
-                for name in ("Sluice", RECRAWL, "Bare loop"):
-                    run(name, url, cluster)
-            for site in list(sites) * arguments.rounds:
-                for name in names:
-                    took, pages[name, site] = run(name, sites[site], cluster)
-                    seconds[name, site].append(took)
-                    print(f"{site}, {name}: {took:.2f} s", file=sys.stderr)
-    finally:
-        engine.stop()
+    with bench_cluster() as cluster, serve_sites() as sites:
+        for url in list(sites.values()) * WARM_UP_ROUNDS:
+            for name in ("Sluice", RECRAWL, "Bare loop"):
+                run(name, url, cluster)
+        for site in list(sites) * arguments.rounds:
+            for name in names:
+                timing, pages[name, site] = run(name, sites[site], cluster)
+                timings[name, site].append(timing)
+                print(f"{site}, {name}: {timing.seconds:.2f} s", file=sys.stderr)
 
-    totals = {name: sum(median(seconds[name, site]) for site in sites) for name in names}
+    seconds = {key: median(timing.seconds for timing in found) for key, found in timings.items()}
+    totals = {name: sum(seconds[name, site] for site in sites) for name in names}
     print(f"\nMedian seconds of {arguments.rounds} (documents)\n")
-    print(f"| | {' | '.join(sites)} | Total | Against Sluice |\n|{'---|' * (len(sites) + 3)}")
+    print(f"| | {' | '.join(sites)} | Total | Against Sluice | Own CPU seconds |\n|{'---|' * (len(sites) + 4)}")
     for name in names:
-        cells = " | ".join(f"{median(seconds[name, site]):.2f} ({pages[name, site]:,})" for site in sites)
-        print(f"| {name} | {cells} | {totals[name]:.2f} | {totals[name] / totals['Sluice']:.2f} |")
+        cells = " | ".join(f"{seconds[name, site]:.2f} ({pages[name, site]:,})" for site in sites)
+        processor = sum(median(timing.processor_seconds for timing in timings[name, site]) for site in sites)
+        print(f"| {name} | {cells} | {totals[name]:.2f} | {totals[name] / totals['Sluice']:.2f} | {processor:.1f} |")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
-"""Times `sluice export` beside the original's method: scroll by 100, and write one file after another.
+"""Times `sluice export` beside a plain loop: scroll by 100, and write one file after another.
 
-Usage: python -m benchmarks.export [--documents N] [--only folder|s3] [--url CLUSTER]
+Usage: python -m benchmarks.export [--documents N] [--only folder|s3] [--cluster URL]
 """
 
 import argparse
@@ -8,18 +8,15 @@ import asyncio
 import json
 import os
 import random
-import secrets
 import socket
 import subprocess
 import sys
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import accumulate
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import NamedTuple
 
+from benchmarks.harness import ROOT, SLUICE, Timing, bench_cluster, timed
 from sluice.export.formats import as_html
 from sluice.export.paths import path_of
 from sluice.model.access import Access
@@ -30,10 +27,9 @@ from sluice.store.cluster import Cluster
 from sluice.store.indexes import ensure_documents
 from sluice.store.shape import shape, with_gates
 
-ROOT = Path(__file__).parents[1]
 S3_SECONDS = 0.02
-S3_SAMPLE = 2000  # The original takes over half an hour for 100,000, at a steady rate.
-ORIGINAL = "import sys, benchmarks.export as it; it.original(*sys.argv[1:])"
+S3_SAMPLE = 2000  # The plain loop takes over half an hour for 100,000, at a steady rate.
+PLAIN_LOOP = "import sys, benchmarks.export as it; it.plain_loop(*sys.argv[1:])"
 FAKE_S3 = "import sys, benchmarks.export as it; it.serve_s3(int(sys.argv[1]))"
 
 
@@ -54,7 +50,7 @@ def fill(cluster: Cluster, name: str, count: int) -> None:
     cluster.refresh(cluster.prefix + name)
 
 
-def original(destination: str, index: str) -> None:
+def plain_loop(destination: str, index: str) -> None:
     """With Sluice's own paths and rendering, so that only the method differs."""
     cluster = Cluster(os.environ["SLUICE_OPENSEARCH_URL"], os.environ["SLUICE_INDEX_PREFIX"])
     put = _putter(destination)
@@ -74,7 +70,7 @@ def _putter(destination: str) -> Callable[[str, bytes], object]:
     def put(path: str, data: bytes) -> None:
         file = root / path
         file.parent.mkdir(parents=True, exist_ok=True)
-        if file.parent.resolve().is_relative_to(root):  # The original, too, refuses links that lead outside.
+        if file.parent.resolve().is_relative_to(root):  # The plain loop, too, refuses links that lead outside.
             file.write_bytes(data)
 
     return put
@@ -110,82 +106,56 @@ def slow_s3() -> Iterator[str]:
             server.wait()
 
 
-class Timing(NamedTuple):
-    seconds: float
-    processor_seconds: float  # Its own, without OpenSearch's.
-    megabytes: int
-    output: bytes
-
-
-def timed(*arguments: str) -> Timing:
-    began = time.perf_counter()
-    with subprocess.Popen(
-        [sys.executable, *arguments], cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.PIPE
-    ) as run:
-        _, status, usage = os.wait4(run.pid, 0)
-        output, errors = run.communicate()
-    if status:
-        sys.exit(errors.decode())
-    return Timing(time.perf_counter() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss // 1024, output)
+def python(*arguments: str) -> Timing:
+    return timed(sys.executable, *arguments, PYTHONPATH=str(ROOT))
 
 
 def sluice(destination: str, index: str, outcome: str, expected: int) -> Timing:
-    timing = timed("-m", "sluice", "export", destination, "--index", index, "--json")
+    timing = timed(SLUICE, "export", destination, "--index", index, "--json")
     if json.loads(timing.output)[outcome] != expected:
-        sys.exit(f"expected {expected} {outcome}: {timing.output.decode()}")
+        sys.exit(f"expected {expected} {outcome}: {timing.output}")
     return timing
 
 
 def row(name: str, timing: Timing, against: Timing | None = None) -> None:
     ratio = f"{against.seconds / timing.seconds:.1f}" if against else ""
-    cells = name, f"{timing.seconds:.1f}", ratio, f"{timing.processor_seconds:.1f}", timing.megabytes
-    print("|", *(f"{cell} |" for cell in cells), f"{os.getloadavg()[0]:.1f} |", flush=True)
+    cells = name, f"{timing.seconds:.1f}", ratio, f"{timing.processor_seconds:.1f}", f"{timing.megabytes:.0f}"
+    print("|", *(f"{cell} |" for cell in cells), flush=True)
 
 
 def measure(cluster: Cluster, count: int, only: list[str], scratch: str) -> None:
     sizes = {"all": count, "tenth": count // 10, "sample": min(count, S3_SAMPLE)}
     for name, size in sizes.items():
         fill(cluster, name, size)
-    timed("-c", ORIGINAL, f"{scratch}/warm", "tenth")
+    python("-c", PLAIN_LOOP, f"{scratch}/warm", "tenth")
     sluice(f"{scratch}/warmer", "tenth", "written", sizes["tenth"])
-    print(f"| {count:,} documents | Seconds | Speed-up | CPU seconds | Peak MB | Load |\n{'|---' * 6}|")
+    print(f"| {count:,} documents | Seconds | Speed-up | CPU seconds | Peak MB |\n{'|---' * 5}|")
     if "folder" in only:
-        row("Folder, original", slow := timed("-c", ORIGINAL, f"{scratch}/original", "all"))
+        row("Folder, plain loop", slow := python("-c", PLAIN_LOOP, f"{scratch}/plain", "all"))
         row("Folder, Sluice", sluice(f"{scratch}/all", "all", "written", count), slow)
         row("Folder, Sluice again", sluice(f"{scratch}/all", "all", "unchanged", count), slow)
         row("Folder, Sluice, a tenth", sluice(f"{scratch}/tenth", "tenth", "written", sizes["tenth"]))
     if "s3" in only:
-        start = timed("-c", "import benchmarks.export as it; it.bucket.client()")
-        sample = timed("-c", ORIGINAL, "s3://bench", "sample")
+        start = python("-c", "import benchmarks.export as it; it.bucket.client()")
+        sample = python("-c", PLAIN_LOOP, "s3://bench", "sample")
         seconds, processor = (start[n] + (sample[n] - start[n]) * count / sizes["sample"] for n in (0, 1))
         slow = sample._replace(seconds=seconds, processor_seconds=processor)
-        row(f"S3, original, scaled from {sizes['sample']:,}", slow)
+        row(f"S3, plain loop, scaled from {sizes['sample']:,}", slow)
         row("S3, Sluice", sluice("s3://bench/all", "all", "written", count), slow)
 
 
 def main() -> None:
-    from sluice.runtime.local.embedded import Embedded
-
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--documents", type=int, default=100_000)
     parser.add_argument("--only", nargs="*", choices=["folder", "s3"], default=["folder", "s3"])
-    parser.add_argument("--url", help="a cluster to use in place of the embedded one")
+    parser.add_argument("--cluster", help="one that is running, in place of the embedded one")
     arguments = parser.parse_args()
-    engine = Embedded(ROOT / ".cache/bench", print)
-    url = arguments.url or engine.start()
-    cluster = Cluster(url, f"bench-{secrets.token_hex(4)}-")
-    try:
-        with slow_s3() as endpoint, TemporaryDirectory() as scratch:
-            for name in [name for name in os.environ if name.startswith(("AWS_", "SLUICE_", "PYTHONDONTWRITE"))]:
-                del os.environ[name]
-            os.environ |= {"AWS_ACCESS_KEY_ID": "bench", "AWS_SECRET_ACCESS_KEY": "bench", "AWS_ENDPOINT_URL": endpoint}
-            os.environ |= {"AWS_DEFAULT_REGION": "us-east-1", "AWS_EC2_METADATA_DISABLED": "true"}
-            os.environ |= {"SLUICE_OPENSEARCH_URL": url, "SLUICE_INDEX_PREFIX": cluster.prefix, "SLUICE_HOME": scratch}
-            measure(cluster, arguments.documents, arguments.only, str(Path(scratch).resolve()))
-    finally:
-        cluster.request("DELETE", f"{cluster.prefix}*")
-        if not arguments.url:
-            engine.stop()
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        del os.environ[name]
+    with bench_cluster(arguments.cluster) as cluster, slow_s3() as endpoint:
+        os.environ |= {"AWS_ACCESS_KEY_ID": "bench", "AWS_SECRET_ACCESS_KEY": "bench", "AWS_ENDPOINT_URL": endpoint}
+        os.environ |= {"AWS_DEFAULT_REGION": "us-east-1", "AWS_EC2_METADATA_DISABLED": "true"}
+        measure(cluster, arguments.documents, arguments.only, str(Path.cwd()))
 
 
 if __name__ == "__main__":

@@ -5,26 +5,22 @@ Usage: python -m benchmarks.features [--documents N]
 
 import argparse
 import json
-import os
 import random
-import subprocess
-import sys
 import time
+from contextlib import chdir
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from benchmarks.crawl import ROOT
+from benchmarks.harness import PREFIX, SLUICE, bench_cluster, empty, timed
 from sluice.api.http.app import App
 from sluice.api.http.callers import Door
 from sluice.api.http.routes import KEEPING, READING
 from sluice.model.api import Api
-from sluice.runtime.local.embedded import Embedded
-from sluice.store.cluster import Cluster
 from sluice.store.keys import Keys
 from tests.support.api import serving
 
-SLUICE, ANN = Path(sys.executable).with_name("sluice"), "ann@example.com"
+ANN = "ann@example.com"
 WORDS = [f"w{number}" for number in range(30_000)]
 SETTINGS = {"rateLimit": False, "administrators": ANN}
 
@@ -49,14 +45,9 @@ def configure(allow, **more):
 
 
 def run(*arguments, **variables):
-    """Seconds, and peak memory in MB."""
-    began = time.perf_counter()
     with Path("records.jsonl").open() as records:
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        process = subprocess.Popen([SLUICE, *arguments], stdin=records, env=os.environ | variables, **quiet)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, arguments
-    return time.perf_counter() - began, usage.ru_maxrss / 1024
+        timing = timed(SLUICE, *arguments, stdin=records, **variables)
+    return timing.seconds, timing.megabytes
 
 
 def commands(a_note):
@@ -77,21 +68,18 @@ def commands(a_note):
     yield "index rebuild", run("index", "rebuild", "--all")
     configure(["staff", "hr"], target={"file": "target/{name}_{num}.json"})
     yield "the file target", run("acl", "sync")
-    yield "index push", run("index", "push", "target", SLUICE_INDEX_PREFIX="bench-copy-")
+    yield "index push", run("index", "push", "target", SLUICE_INDEX_PREFIX=f"{PREFIX}copy-")
 
 
 def requests(cluster, rng):
-    key, resolver = (
-        Keys(cluster).issue(ANN, "bench", None).key,
-        App(Door(cluster, Api.model_validate(SETTINGS)), READING + KEEPING),
-    )
+    key = Keys(cluster).issue(ANN, "bench", None).key
+    resolver = App(Door(cluster, Api.model_validate(SETTINGS)), READING + KEEPING)
 
     def as_event(target):
         path, _, query = target.partition("?")
         event = {"rawPath": path, "rawQueryString": query, "headers": {"x-api-key": key}}
-        return resolver.resolve(event | {"requestContext": {"stage": "$default", "http": {"method": "GET"}}}, None)[
-            "statusCode"
-        ]
+        event["requestContext"] = {"stage": "$default", "http": {"method": "GET"}}
+        return resolver.resolve(event, None)["statusCode"]
 
     with serving(cluster, **SETTINGS) as api:
         ids = [hit["id"] for hit in api.get("/search?size=100", key).json()["hits"]]
@@ -112,11 +100,9 @@ def requests(cluster, rng):
 
 
 def measure(cluster, count):
-    cluster.request("DELETE", "bench-*")
+    empty(cluster)
     rng = random.Random(count)
-    with TemporaryDirectory() as folder:
-        os.chdir(folder)
-        os.environ |= {"SLUICE_OPENSEARCH_URL": cluster.address, "SLUICE_INDEX_PREFIX": "bench-", "SLUICE_HOME": folder}
+    with TemporaryDirectory() as folder, chdir(folder):
         return dict(commands(write_notes(count, rng))) | dict(requests(cluster, rng))
 
 
@@ -124,13 +110,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--documents", type=int, default=5000)
     count = parser.parse_args().documents
-    engine = Embedded(ROOT / ".cache/bench", print)
-    cluster = Cluster(engine.start(), "bench-")
-    try:
+    with bench_cluster() as cluster:
         _, small, large = (measure(cluster, size) for size in (count, count, 10 * count))  # The first warms the JVM.
-    finally:
-        cluster.request("DELETE", "bench-*")
-        engine.stop()
     print(f"| | Seconds for {count:,} | for {10 * count:,} | Growth | Peak MB |\n{'|---' * 5}|")
     for name, (seconds, memory) in small.items():
         more, more_memory = large[name]

@@ -7,11 +7,8 @@ import json
 import sys
 from pathlib import Path
 from statistics import median
-from tempfile import TemporaryDirectory
 
-from benchmarks.crawl import ROOT, timed
-from sluice.runtime.local.embedded import Embedded
-from sluice.store.cluster import Cluster
+from benchmarks.harness import ROOT, SLUICE, bench_cluster, empty, timed
 
 COPIES = 12
 SERIAL = """if True:
@@ -38,30 +35,23 @@ def copy_documents(corpus, folder):
 
 
 def main():
-    corpus = Path(sys.argv[1]) if sys.argv[1:] else ROOT.parent / "shared/corpus"
+    corpus = Path(sys.argv[1]).resolve() if sys.argv[1:] else ROOT.parent / "shared/corpus"
     if not corpus.is_dir():
         return print(f"skipped: there is no folder of documents at {corpus}")
-    engine = Embedded(ROOT / ".cache/bench", print)
-    cluster = Cluster(engine.start())
-    with TemporaryDirectory() as scratch:
-        folder, config = Path(scratch, "documents"), Path(scratch, "indexer.yaml")
-        folder.mkdir()
+    with bench_cluster() as cluster:
+        (folder := Path("documents")).mkdir()
         copy_documents(corpus, folder)
         source = {"type": "files", "scan": {"path": str(folder)}, "access": "everyone"}
-        config.write_text(json.dumps({"extract": {"ocr": False}, "index": {"docs": source}}))
-        sync = [Path(sys.executable).with_name("sluice"), "sync", "--json", "--config", config]
+        Path("indexer.yaml").write_text(json.dumps({"extract": {"ocr": False}, "index": {"docs": source}}))
+        pdf = min(folder.glob("0-*.pdf"), key=lambda path: ("protect" in path.name.lower(), path.name))
         rounds = []
         for number in range(4):  # The first warms the JVM.
-            cluster.request("DELETE", "bench-*")
-            place = {"SLUICE_OPENSEARCH_URL": cluster.address, "SLUICE_INDEX_PREFIX": "bench-"}
-            (first, report), (second, again) = (timed(sync, SLUICE_HOME=f"{scratch}/{number}", **place) for _ in "12")
-            pdf = min(folder.glob("0-*.pdf"), key=lambda path: ("protect" in path.name.lower(), path.name))
-            cold = timed([sys.executable, "-c", COLD_START, pdf], PYTHONPATH=str(ROOT))[0]
-            rounds.append((timed([sys.executable, "-c", SERIAL, folder])[0], first, second, cold))
-        serial, first, second, cold = map(median, zip(*rounds[1:], strict=True))
-    cluster.request("DELETE", "bench-*")
-    engine.stop()
-    extracted = [json.loads(text)["sources"]["docs"]["work"].get("extracted", 0) for text in (report, again)]
+            empty(cluster)
+            syncs = [timed(SLUICE, "sync", "--json", SLUICE_HOME=f"home{number}") for _ in range(2)]
+            cold = timed(sys.executable, "-c", COLD_START, pdf, PYTHONPATH=str(ROOT))
+            rounds.append([timing.seconds for timing in (timed(sys.executable, "-c", SERIAL, folder), *syncs, cold)])
+    serial, first, second, cold = map(median, zip(*rounds[1:], strict=True))
+    extracted = [json.loads(sync.output)["sources"]["docs"]["work"].get("extracted", 0) for sync in syncs]
     print(f"serial loop {serial:.1f} s; sync {first:.1f} s ({serial / first:.2f}x), {extracted[0]} files extracted")
     return print(f"second sync {second:.1f} s, {extracted[1]} extracted; cold start to first text {cold:.2f} s")
 

@@ -1,4 +1,4 @@
-"""Times Sluice against what a slow site, a throttle, a large site and Python's own start-up allow.
+"""Times Sluice against what a slow site, a throttle, a large site, many scopes and Python's start-up allow.
 
 Usage: python -m benchmarks.limits [--pages N]
 """
@@ -6,31 +6,31 @@ Usage: python -m benchmarks.limits [--pages N]
 import argparse
 import asyncio
 import json
-import os
-import subprocess
-import sys
 import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from multiprocessing import get_context
-from pathlib import Path
 from statistics import median
 
 from aiohttp import web
 
-from benchmarks.crawl import ROOT, timed
+from benchmarks.harness import PREFIX, ROOT, SLUICE, bench_cluster, empty, timed
 from sluice.errors import Later
 from sluice.fetch.budget import Budget
 from sluice.fetch.client import HttpClient, Request
 from sluice.fetch.throttle import Throttler
+from sluice.model.content import Document, Found, Item, Listing, Scope
+from sluice.model.scan import Scan
 from sluice.model.settings import SourceConfig
-from sluice.runtime.local.embedded import Embedded
+from sluice.runtime.local.runner import sync
+from sluice.sources.base import Source
+from sluice.sources.registry import KINDS, Kind
 from sluice.sources.web.settings import WebScan
 from sluice.store.cluster import Cluster
 from sluice.store.records import Record
+from sluice.store.runs import Options
 
-SLUICE = Path(sys.executable).with_name("sluice")
 TEXT = " ".join(f"word{number}" for number in range(300))
 RATE, WORKERS, SECONDS = 50, 8, 20
 
@@ -59,21 +59,47 @@ class Site:
         return web.Response(text=f"<title>Page {name}</title><p>{TEXT}</p>{links}", content_type="text/html")
 
 
-def crawl(cluster, url):
-    """Seconds, and peak memory in MB."""
-    cluster.request("DELETE", "bench-*")
-    command = [SLUICE, "crawl", url, "--index", "docs", "--rate", "0", "--max-items", "1000000", "--json"]
+class ScopesScan(Scan):
+    count: int
+
+
+class ScopesSource(Source):
+    """Like a vendor's projects, each with one item and a cursor, but without the vendor's own time."""
+
+    async def scopes(self):
+        return [Scope(f"project {number}") for number in range(self.settings.count)]
+
+    async def scan(self, scope, step):
+        return Listing([Item(scope.id, "1")], cursor=[scope.id, time.time()])
+
+    async def fetch(self, scope, items, known):
+        return [Found(Document(item.id, item.id, TEXT, "text/plain")) for item in items]
+
+    async def check(self):
+        pass
+
+
+def sync_scopes(cluster, count):
+    empty(cluster)
+    KINDS["scopes"] = Kind(f"{__name__}:ScopesScan", f"{__name__}:ScopesSource")
+    config = SourceConfig(name="docs", type="scopes", scan=ScopesScan(index="docs", count=count), public=True)
     began = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
-    report, usage = json.load(process.stdout)["sources"]["docs"], os.wait4(process.pid, 0)[2]
-    assert report["indexed"] == int(url.split("/")[3]), report
-    return time.perf_counter() - began, usage.ru_maxrss / 1024
+    report = sync(cluster, {"docs": config}, None, Options(), "content", print, lambda *_: None)["docs"]
+    assert report.counts["indexed"] == count, report
+    print(f"{count:,} scopes: {(time.perf_counter() - began) / count * 1000:.1f} ms each", flush=True)
+
+
+def crawl(cluster, url):
+    empty(cluster)
+    timing = timed(SLUICE, "crawl", url, "--index", "docs", "--rate", "0", "--max-items", "1000000", "--json")
+    assert json.loads(timing.output)["sources"]["docs"]["indexed"] == int(url.split("/")[3]), timing.output
+    return timing
 
 
 def keep_asking(address, url, number, until):
     query = {"throttle": {"tokensPer100ms": RATE / 10, "max": 5}, "concurrencyLimit": 2 * WORKERS}
     config = SourceConfig(name="site", type="web", scan=WebScan(basePath=url, index="docs"), query=query)
-    budget = Record(Cluster(address, "bench-"), "budget", "shared", Budget)
+    budget = Record(Cluster(address, PREFIX), "budget", "shared", Budget)
 
     async def lane(http):
         while time.time() < until:
@@ -108,7 +134,7 @@ def start_up():
         "sluice --help": [SLUICE, "--help"],
         "sluice search": [SLUICE, "search", "word7"],
     }
-    rounds = [[timed(command)[0] for command in commands.values()] for _ in range(9)]
+    rounds = [[timed(*command).seconds for command in commands.values()] for _ in range(9)]
     middle = dict(zip(commands, map(median, zip(*rounds, strict=True)), strict=True))
     for name, seconds in middle.items():
         print(f"{name}: {seconds * 1000:.0f} ms, {seconds / middle['import opensearchpy']:.2f}x")
@@ -118,22 +144,18 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pages", type=int, default=100_000)
     largest = parser.parse_args().pages
-    engine, site = Embedded(ROOT / ".cache/bench", print), Site()
-    cluster = Cluster(engine.start())
-    os.environ |= {"SLUICE_OPENSEARCH_URL": cluster.address, "SLUICE_INDEX_PREFIX": "bench-"}
-    os.environ["SLUICE_HOME"] = str(ROOT / ".cache/bench")
-    try:
+    site = Site()
+    with bench_cluster() as cluster:
         crawl(cluster, f"{site.url}/5000/0/")  # Warms the JVM.
         start_up()
-        seconds, _ = crawl(cluster, f"{site.url}/3000/100/")
+        seconds = crawl(cluster, f"{site.url}/3000/100/").seconds
         print(f"3,000 pages of 100 ms, 8 at a time: {seconds:.1f} s, {3000 * 0.1 / 8 / seconds:.0%} of the limit")
         throttled(cluster, site)
         for pages in (largest // 10, largest):
-            seconds, megabytes = crawl(cluster, f"{site.url}/{pages}/0/")
+            seconds, _, megabytes, _ = crawl(cluster, f"{site.url}/{pages}/0/")
             print(f"{pages:,} pages: {seconds:.1f} s, {pages / seconds:,.0f} a second, {megabytes:.0f} MB", flush=True)
-    finally:
-        cluster.request("DELETE", "bench-*")
-        engine.stop()
+        for count in (largest // 200, largest // 20):
+            sync_scopes(cluster, count)
 
 
 if __name__ == "__main__":

@@ -3,16 +3,14 @@
 import argparse
 import json
 import os
-import secrets
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+from benchmarks.harness import bench_cluster
 from sluice.config.load import load
-from sluice.runtime.local.embedded import Embedded
 from sluice.runtime.local.runner import sync
 from sluice.store.cluster import Cluster
 from sluice.store.runs import Mode, Options
@@ -37,12 +35,12 @@ class Simulated(NamedTuple):
 Start = Callable[[int, ExitStack, Path], Simulated]  # From a number of items, and a folder for any files.
 
 
-def measure(simulated: Simulated, cluster: Cluster, folder: Path) -> list[str]:
+def measure(simulated: Simulated, cluster: Cluster) -> list[str]:
     """The cells for the first sync, and for each run after it."""
-    os.environ.update(simulated.variables, SLUICE_HOME=str(folder / "home"))
+    os.environ.update(simulated.variables)
     settings = {"defaults": {"query": {"throttle": False}}, "index": {"docs": simulated.entry}}
-    (folder / "indexer.yaml").write_text(json.dumps(settings))
-    sources = load(folder / "indexer.yaml", {}).sources
+    Path("indexer.yaml").write_text(json.dumps(settings))
+    sources = load(Path("indexer.yaml"), {}).sources
 
     def requests(mode: Mode, sweep: bool, new: int = 0) -> int:
         for server in simulated.servers:
@@ -61,19 +59,12 @@ def measure(simulated: Simulated, cluster: Cluster, folder: Path) -> list[str]:
 def main(description: str | None, columns: dict[str, Start]) -> None:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--items", type=int, default=10_000)
-    parser.add_argument("--cluster", help="the URL of an OpenSearch to use in place of the embedded one")
+    parser.add_argument("--cluster", help="one that is running, in place of the embedded one")
     arguments = parser.parse_args()
     cells = []
-    with ExitStack() as exits:
-        if not (url := arguments.cluster):
-            engine = Embedded(Path(__file__).parents[1] / ".cache/bench", print)
-            exits.callback(engine.stop)
-            url = engine.start()
-        for start in columns.values():
-            folder = Path(exits.enter_context(TemporaryDirectory()))
-            cluster = Cluster(url, f"bench-{secrets.token_hex(4)}-")
-            exits.callback(cluster.request, "DELETE", f"{cluster.prefix}*")
-            cells.append(measure(start(arguments.items, exits, folder), cluster, folder))
+    for start in columns.values():
+        with bench_cluster(arguments.cluster) as cluster, ExitStack() as exits:
+            cells.append(measure(start(arguments.items, exits, Path.cwd()), cluster))
     print(f"| Run | {' | '.join(columns)} |\n{'|---' * (len(columns) + 1)}|")
     for row in zip(["first sync", *UNCHANGED_RUNS], *cells, strict=True):
         print(f"| {' | '.join(row)} |")

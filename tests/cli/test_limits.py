@@ -6,6 +6,7 @@ import resource
 from contextlib import suppress
 from pathlib import Path
 
+from ada_url import join_url
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -14,9 +15,11 @@ from sluice.config.load import SECTIONS, load
 from sluice.config.validate import keys_of
 from sluice.errors import SourceError, UsageError
 from sluice.extract.html import Page
+from sluice.extract.text import tidy
 from sluice.model.connection import Query
 from sluice.model.schedule import parse_schedule
 from sluice.sources.registry import KINDS
+from sluice.sources.web.urls import resolve
 from tests.support.command import configure, finish, process
 from tests.support.servers import Answer, page
 
@@ -106,30 +109,26 @@ def test_any_cron_is_refused_or_gives_expressions_that_mean_the_same_again(field
         assert min(parse_schedule(one).longest_gap for one in schedule.expressions) == schedule.longest_gap
 
 
-@given(
-    st.lists(
-        st.sampled_from(
-            [
-                "<p>",
-                "</p>",
-                "<b>",
-                "<table>",
-                "<td>",
-                "<svg>",
-                "<nav>",
-                "</nav>",
-                "<a href=",
-                ">",
-                "&",
-                "\0",
-                "\x1b",
-                "é ",
-            ]
-        )
-    )
-)
+@given(st.lists(st.sampled_from("<p>|</p>|<b>|<table>|<td>|<svg>|<nav>|</nav>|<a href=|>|&|\0|\x1b|é ".split("|"))))
 @settings(deadline=None, database=None)
 def test_any_markup_gives_one_printable_line_without_its_scripts(pieces):
     with suppress(SourceError):
         text = Page(f"<script>hidden</script>first {''.join(pieces)}").text()
         assert (text.startswith("first"), "hidden" in text, text.isprintable()) == (True, False, True)
+
+
+@given(st.text("ab \n\t\r\u00a0\u2003\u00ad\ufeff"))
+@settings(deadline=None, database=None)
+def test_any_spaces_become_single_ones(text):
+    assert tidy(text) == " ".join(text.replace("\u00ad", "").replace("\ufeff", "").split())
+
+
+@given(st.text("ab/.?;", max_size=8), st.text("ab/.?:-", max_size=6))
+@settings(deadline=None, database=None, max_examples=500)
+def test_any_link_resolves_as_in_a_browser_whatever_page_had_it_before(page, href):
+    base = join_url("https://example.com/", f"/x/{page}")
+    try:
+        expected = join_url(base, href)
+    except ValueError:
+        expected = None
+    assert resolve(base, href) == expected

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import Any, cast
 
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 
@@ -36,6 +37,9 @@ _MACHINE_META = re.compile(
     r"|^(ms|apple-|mobile-|request-|sentry-|baggage|traceparent)"
 )
 _REFRESH = re.compile(r"""\s*(\d*)[\d.]*\s*[;,]\s*(?:url\s*=\s*)?["']?([^"']+)""", re.I)
+# Cython's variants for bytes. Choosing one at each call takes longer than the insertion.
+_insert_before = cast(Any, LexborNode.insert_before)["bytes"]
+_insert_after = cast(Any, LexborNode.insert_after)["bytes"]
 
 
 class Page:
@@ -74,8 +78,8 @@ class Page:
     def text(self, include: Sequence[str] = DEFAULT_INCLUDE, exclude: Sequence[str] = DEFAULT_EXCLUDE) -> str:
         """The words of the included elements, each once. This consumes the page."""
         for block in self._blocks:
-            block.insert_before(" ")
-            block.insert_after(" ")
+            _insert_before(block, b" ")
+            _insert_after(block, b" ")
         if not self.title and self._heading:
             self.title = tidy(self._heading.text())
         # Each selector costs a pass over the page, and most pages lack some of these elements.
@@ -165,7 +169,7 @@ def _is_in_drawing(node: LexborNode) -> bool:
 
 def _refuse_deep_nesting(html: str) -> None:
     """Parsing time grows with the square of the depth, so a page of many tags is first tried in pieces."""
-    if html.count("<") <= 30_000:
+    if len(html) <= 90_000 or html.count("<") <= 30_000:
         return
     depth = 0
     for start in range(0, len(html), 30_000):

@@ -14,6 +14,7 @@ _TYPE_BY_SUFFIX = {
     **dict.fromkeys(("txt", "text", "rst", "adoc", "csv", "tsv", "log"), "text/plain"),
     **dict.fromkeys(("md", "markdown"), "text/markdown"),
 }
+_SPACES = re.compile("  +")
 _CONTROLS = re.compile("\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f-\x9f]")
 
 
@@ -36,9 +37,9 @@ def tidy(text: str) -> str:
     """One line, with accents composed and without the invisible characters that split words."""
     if text.isascii() and text.isprintable() and "  " not in text:
         return text.strip()
-    text = " ".join(text.replace("\u00ad", "").replace("\ufeff", "").split())
-    if not text.isprintable():
-        text = _CONTROLS.sub("", text)
+    text = text.replace("\u00ad", "").replace("\ufeff", "").replace("\n", " ").replace("\u00a0", " ")
+    # Splitting into words is slower, and is needed only for the rarer kinds of space.
+    text = _SPACES.sub(" ", text).strip() if text.isprintable() else _CONTROLS.sub("", " ".join(text.split()))
     return unicodedata.normalize("NFC", text)
 
 

@@ -1,15 +1,16 @@
 """One attempt at a task: what it may read, and how it hands work on."""
 
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property, reduce
-from itertools import count, islice
+from itertools import count
 from operator import or_
 from typing import Any, TypeVar, cast, get_args
 
 import msgspec
 
 from sluice.errors import Later, PayloadLost
+from sluice.model.batches import batches
 from sluice.model.content import Scope
 from sluice.pipeline.effects import Effects
 from sluice.pipeline.payloads import Change, Changes, Chore, Step, Visit, Visits
@@ -86,7 +87,7 @@ class Job:
         self.effects.tasks.append(Task(kind, payload, due=time.time() + delay if delay else 0))
 
     def then_fetch(self, like: Visits, visits: Iterable[Visit], delay: float = 0) -> None:
-        for batch in batched(visits, self.runtime.batch_size):
+        for batch in batches(visits, self.runtime.batch_size):
             self.then("fetch", msgspec.structs.replace(like, visits=batch), delay)
 
     def then_index(self, changes: list[Change], scope: Scope | None = None, stamp: int | None = None) -> None:
@@ -95,7 +96,7 @@ class Job:
 
     def then_extract(self, changes: list[Change], scope: Scope | None, stamp: int | None) -> None:
         """In small tasks, so that a few files still spread over several workers."""
-        for batch in batched(changes, max(1, min(EXTRACT_BATCH, len(changes) // 4))):
+        for batch in batches(changes, max(1, min(EXTRACT_BATCH, len(changes) // 4))):
             self.effects.tasks.append(Task("extract", self.keep(Changes(scope, stamp or self.stamp, batch))))
 
     def blob_key(self, name: str) -> str:
@@ -122,9 +123,3 @@ class Job:
             self.effects.incomplete.add(scope.id)
         else:
             self.effects.halt = True
-
-
-def batched(values: Iterable[T], size: int) -> Iterator[list[T]]:
-    rest = iter(values)
-    while batch := list(islice(rest, size)):
-        yield batch

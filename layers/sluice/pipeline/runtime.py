@@ -63,7 +63,7 @@ class Runtime:
     workers: int = 1  # Crawl tasks of one source at a time.
     # No two attempts at a source's tasks overlap, so one may take back the lanes that a killed one held.
     is_alone: bool = False
-    batch_size: int = 250
+    batch_size: int = 500
     batch_characters: int = 1_000_000  # Text held by one task, and so handed to one index task.
     task_seconds: float = 20  # After this a task starts nothing new, and hands on the rest.
     max_run_seconds: float = math.inf

@@ -13,12 +13,13 @@ from sluice.errors import Later, SluiceError, SourceDown, SourceError, TooLarge
 from sluice.fetch.client import MAX_REDIRECTS
 from sluice.fetch.together import together
 from sluice.model.access import Access
+from sluice.model.batches import batches
 from sluice.model.content import Failed, Found, Result, Skipped, Unchanged
 from sluice.model.digest import digest
 from sluice.pipeline.connect import with_source
 from sluice.pipeline.files import add_text, keep
 from sluice.pipeline.gates import withheld
-from sluice.pipeline.job import Job, batched
+from sluice.pipeline.job import Job
 from sluice.pipeline.payloads import Change, Link, Links, Visit, Visits
 from sluice.sources.base import LinkedSource, Source
 from sluice.store.ledger import Entry
@@ -71,7 +72,7 @@ class _Visitor:
                 self.waiting.append([visit])
             else:
                 to_fetch.append(visit)
-        self.waiting.extend(batched(to_fetch, source.fetch_size))
+        self.waiting.extend(batches(to_fetch, source.fetch_size))
         # More workers than lanes, so that one that is parsing or backing off leaves no lane idle.
         await together(self._work() for _ in range(2 * source.http.throttler.lanes))
 

@@ -55,10 +55,6 @@ class VendorSource(Source[ScanT]):
             raise SourceError(f"its download was refused: {error.reply.status_line}") from None
 
 
-def batches(values: Sequence[T], size: int) -> list[list[T]]:
-    return [list(values[start : start + size]) for start in range(0, len(values), size)]
-
-
 def present(**fields: Any) -> dict[str, Any]:
     """Those that have a value."""
     return {name: value for name, value in fields.items() if value}

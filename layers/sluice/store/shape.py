@@ -1,10 +1,10 @@
 """A document as OpenSearch holds it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
-from sluice.model.access import Access
+from sluice.model.access import GATE_POSITIONS, Access
 from sluice.model.content import Document
 from sluice.store.mappings import STEMMERS
 
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 MAX_CONTENT = 2_000_000  # Characters. More could pass the limit on a request.
 MAX_TITLE = 1000
 MAX_TAG = 500  # A longer value is searchable, but no filter matches it.
+_GATES = [f"gate_{position}" for position in range(GATE_POSITIONS)]
 
 
 def shape(document: Document, first_seen: int, trimming: "Trimming | None" = None) -> dict[str, Any]:
@@ -22,7 +23,7 @@ def shape(document: Document, first_seen: int, trimming: "Trimming | None" = Non
     text = document.text
     title, content = document.title[:MAX_TITLE], text[:MAX_CONTENT]
     meta = document.meta
-    pairs = [*meta.items(), *_flatten(document.fields)]
+    pairs = [*meta.items(), *_flatten(document.fields.items())]
     internal: dict[str, Any] = {
         "deleted": False,
         "tags": [tag(name, value) for name, value in pairs if len(value) <= MAX_TAG],
@@ -77,21 +78,22 @@ def is_live(body: dict[str, Any] | None) -> bool:
 
 
 def with_gates(body: dict[str, Any], access: Access) -> dict[str, Any]:
-    internal = {name: value for name, value in body["sluice"].items() if not name.startswith("gate_")}
-    internal |= {f"gate_{position}": gate for position, gate in enumerate(access.gates)}
-    return body | {"sluice": internal | {"gate_count": len(access.gates), "deny": access.deny}}
+    internal = body["sluice"] | {"gate_count": len(access.gates), "deny": access.deny}
+    for name in _GATES[len(access.gates) :] if "gate_count" in body["sluice"] else ():
+        internal.pop(name, None)
+    internal.update(zip(_GATES[: len(access.gates)], access.gates, strict=True))
+    return body | {"sluice": internal}
 
 
 def tag(name: str, value: str) -> str:
     return f"{name}={value}".lower()
 
 
-def _flatten(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
-    if isinstance(value, dict):
-        for key, inner in value.items():
-            yield from _flatten(inner, f"{name}.{key}" if name else key)
-    elif isinstance(value, list | tuple):
-        for inner in value:
-            yield from _flatten(inner, name)
-    elif value is not None:
-        yield name, str(value)
+def _flatten(fields: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, str]]:
+    for name, value in fields:
+        if isinstance(value, dict):
+            yield from _flatten((f"{name}.{key}", inner) for key, inner in value.items())
+        elif isinstance(value, list | tuple):
+            yield from _flatten((name, inner) for inner in value)
+        elif value is not None:
+            yield name, str(value)

@@ -9,10 +9,10 @@ from sluice.errors import Later, SourceDown, SourceError
 from sluice.fetch.client import HttpClient
 from sluice.fetch.reply import Reply
 from sluice.fetch.together import together
+from sluice.model.batches import batches
 from sluice.sources.confluence.paging import Position, after_cursor, after_offset
 from sluice.sources.confluence.settings import ConfluenceScan
 from sluice.sources.confluence.shapes import Content, Readers, Restriction, Results, Space, User
-from sluice.sources.vendor import batches
 from sluice.sources.vendor_api import JsonApi, Rejected, unless_gone
 
 T = TypeVar("T")

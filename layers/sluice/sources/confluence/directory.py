@@ -9,12 +9,13 @@ from msgspec import Struct
 
 from sluice.errors import SourceDown, SourceError
 from sluice.fetch.together import together
+from sluice.model.batches import batches
 from sluice.model.directory import Directory
 from sluice.sources.confluence.api import Api
 from sluice.sources.confluence.paging import Position
 from sluice.sources.confluence.restrictions import Names
 from sluice.sources.confluence.shapes import Space, User
-from sluice.sources.vendor import MAX_NAMED, batches
+from sluice.sources.vendor import MAX_NAMED
 from sluice.sources.vendor_api import Rejected
 from sluice.sources.vendor_members import Supplied
 

@@ -7,12 +7,13 @@ from typing import Any
 from msgspec import Struct, convert, to_builtins
 
 from sluice.fetch.together import together
+from sluice.model.batches import batches
 from sluice.model.directory import Directory
 from sluice.sources.gitlab.access import PLANNER, REPORTER, Rules, is_understood
 from sluice.sources.gitlab.client import Client, Query
 from sluice.sources.gitlab.settings import GitLabScan
 from sluice.sources.gitlab.shapes import Issue, Member, Project, User
-from sluice.sources.vendor import batches, some_of
+from sluice.sources.vendor import some_of
 from sluice.sources.vendor_api import unless_gone
 from sluice.sources.vendor_members import Supplied
 

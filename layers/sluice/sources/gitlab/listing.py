@@ -7,13 +7,13 @@ from msgspec import Struct, convert
 
 from sluice.errors import SourceDown, SourceError
 from sluice.fetch.together import together
+from sluice.model.batches import batches
 from sluice.model.content import Listing, Scope
 from sluice.sources.gitlab.access import REPORTER, Rules
 from sluice.sources.gitlab.client import Client, timestamp
 from sluice.sources.gitlab.items import Items
 from sluice.sources.gitlab.settings import Feature, GitLabScan
 from sluice.sources.gitlab.shapes import Issue, MergeRequest, Project, Thread
-from sluice.sources.vendor import batches
 from sluice.sources.vendor_api import Rejected, unless_gone
 
 # A comment in the minute after an update leaves the date alone, and a replica may lag.

@@ -7,13 +7,14 @@ from msgspec import Struct, to_builtins
 from msgspec.structs import replace
 
 from sluice.fetch.together import together
+from sluice.model.batches import batches
 from sluice.model.directory import Directory
 from sluice.sources.jira import holders
 from sluice.sources.jira.client import Denied, Jira, Position
 from sluice.sources.jira.holders import LICENSED, Holder, Principals
 from sluice.sources.jira.settings import JiraScan
 from sluice.sources.jira.shapes import Group, Project, User
-from sluice.sources.vendor import MAX_NAMED, batches
+from sluice.sources.vendor import MAX_NAMED
 from sluice.sources.vendor_members import Supplied
 from sluice.sources.vendor_settings import ALL
 

@@ -6,12 +6,12 @@ from functools import partial
 from msgspec import Struct, to_builtins
 
 from sluice.fetch.together import together
+from sluice.model.batches import batches
 from sluice.model.content import Listing
 from sluice.sources.jira import holders
 from sluice.sources.jira.client import PAGE, Denied, Jira, Position
 from sluice.sources.jira.items import NARROWED, Mapper, Rules
 from sluice.sources.jira.shapes import Comment, Issue, Named
-from sluice.sources.vendor import batches
 from sluice.sources.vendor_members import Supplied
 
 PAGES_PER_STEP = 5

@@ -8,13 +8,14 @@ from msgspec import Struct, convert
 
 from sluice.fetch.together import together
 from sluice.model.access import USER, container_principal
+from sluice.model.batches import batches
 from sluice.model.connection import EntraId
 from sluice.model.directory import Directory
 from sluice.model.settings import SourceConfig
 from sluice.sources.sharepoint.client import CLOSED, GROUPS, USERS, Client, members_path, rest_url, unless_closed
 from sluice.sources.sharepoint.grants import ALL_ACCOUNTS, ALL_BUT_GUESTS, claim, readers
 from sluice.sources.sharepoint.shapes import Group, Member, Site, SiteMember, User, outermost
-from sluice.sources.vendor import Namer, batches
+from sluice.sources.vendor import Namer
 from sluice.sources.vendor_api import Rejected
 from sluice.sources.vendor_members import Supplied
 

@@ -221,7 +221,7 @@ class WebSource(LinkedSource[WebScan]):
             return "outside basePath"
         if len(url) > MAX_URL_LENGTH:
             return f"its URL is longer than {MAX_URL_LENGTH:,} characters"
-        if site.matches(self._excluded, url):
+        if self.settings.exclude_paths and site.matches(self._excluded, url):
             return "excluded by excludePaths"
         if self.settings.obey_robots and not self._rules(scope).allows(site.path_from_root(url)):
             return _DISALLOWED

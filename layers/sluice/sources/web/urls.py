@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import lru_cache
 from string import ascii_letters, digits, punctuation
 from urllib.parse import quote, unquote
 
@@ -10,6 +11,7 @@ from ada_url import URL, join_url
 
 MAX_URL_LENGTH = 2048
 _PAGE_NAME = re.compile(r"[^/]*\.([sx]?html?|php\d?|aspx?|jspx?|cfm|cgi|do|action|txt|md)$", re.I)
+_PLAIN_PATH = re.compile(r"[\w./-]{1,200}", re.ASCII)
 _ESCAPE = re.compile(r"%[0-9a-fA-F]{2}")
 _UNRESERVED = ascii_letters + digits + "-._~"
 _PARENT_FOLDER = re.compile(r"/\.\.([/;]|$)")
@@ -18,16 +20,25 @@ _PARENT_FOLDER = re.compile(r"/\.\.([/;]|$)")
 def resolve(base: str, href: str, encoding: str = "utf-8") -> str | None:
     """The one spelling of a link's URL, without its fragment. None if it is not a URL."""
     href = href.partition("#")[0]
+    if _PLAIN_PATH.fullmatch(href):  # It means the same on every page of a folder, and most of them repeat it.
+        return _joined_before(base.partition("?")[0].rpartition("/")[0] + "/", href)
     if not href.isascii() and not encoding.startswith("utf"):
         # A browser sends the query, though not the path, in the page's own encoding.
         path, mark, query = href.partition("?")
         with suppress(LookupError):
             href = path + mark + quote(query, punctuation + " \t\r\n", encoding, "xmlcharrefreplace")
+    return _joined(base, href)
+
+
+def _joined(base: str, href: str) -> str | None:
     try:
         url = join_url(base, href)
     except ValueError:
         return None
     return _ESCAPE.sub(_plainest, url) if "%" in url else url
+
+
+_joined_before = lru_cache(4096)(_joined)
 
 
 def _plainest(escape: re.Match[str]) -> str:
