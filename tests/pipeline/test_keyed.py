@@ -4,10 +4,13 @@ from base64 import urlsafe_b64encode
 from hashlib import md5
 
 import pytest
+from msgspec.structs import replace
 
 from sluice.model.access import Access
+from sluice.model.content import Document
+from sluice.store.ledger import Ledger, Understudy
 from tests.support.command import command, configure
-from tests.support.memory import Row
+from tests.support.memory import OPEN, Row
 
 BOB_ONLY = Access(gates=(("user:bob@example.com",),))
 KEYED = {"type": "memory", "add_key": {"key_fields": ["a", "b"], "minimum_field_count": 1}}
@@ -69,3 +72,16 @@ def test_a_key_never_takes_another_sources_document(sluice, memory):
     configure(docs=KEYED, rival=KEYED | {"scan": {"index": "docs"}})
     assert "another source, docs, has its key" in sluice.sync().err
     assert [hit["_source"]["source"] for hit in sluice.hits()] == ["docs"]
+
+
+def test_an_item_keeps_its_key_although_a_slower_attempt_noted_it_as_a_duplicate(sluice, memory, monkeypatch):
+    def put_late(ledger, entries, stamp):
+        monkeypatch.setattr(Ledger, "put", put)
+        waiting = Understudy(Document("a", "a", "text", "text/plain", fields={"code": 1}), OPEN)
+        (entry,) = entries
+        put(ledger, [replace(entry, outcome="skipped", live=False, written=0, understudy=waiting)], stamp)
+
+    configure(docs={"type": "memory", "addKey": {"key_fields": "code"}})
+    memory.rows, put = {"a": Row("text", fields={"code": 1})}, Ledger.put
+    monkeypatch.setattr(Ledger, "put", put_late)
+    assert (sluice.sync().counts, sluice.titles("text")) == ({"indexed": 1}, ["a"])

@@ -6,7 +6,9 @@ from pathlib import Path
 import pytest
 
 from sluice.config.load import load
+from sluice.model.access import Access
 from sluice.pipeline import overflow, worker
+from sluice.pipeline.job import Job
 from sluice.runtime.local import runner
 from sluice.store.runs import MODES, Options, run_record
 from tests.support.command import command, configure
@@ -89,3 +91,24 @@ def test_an_item_that_fails_in_a_sweep_is_tried_after_an_hour_and_then_after_two
     memory.rows, memory.broken_items, memory.changed = {"a": Row("x")}, {"a"}, []
     assert scheduled().failed
     assert [tries_after(hours * HOUR) for hours in (0.9, 1, 1.9, 2)] == [False, True, False, True]
+
+
+def test_filed_notes_are_used_only_by_lanes_that_may_and_outlast_a_repeated_review(
+    sluice, memory, scheduled, monkeypatch
+):
+    monkeypatch.setattr(overflow, "MAX_GATHERED", 0)
+    attempt, lanes = worker._attempt, set()
+
+    def watched(job):
+        if job.task.kind == "review":
+            attempt(Job(job.runtime, job.run, job.task))
+        effects = attempt(job)
+        lanes.update([job.task.lane] * bool(effects.filing or "gathered" in vars(job)))
+        return effects
+
+    monkeypatch.setattr(worker, "_attempt", watched)
+    team = "source:docs:team"
+    memory.members = {team: ["user:ann@example.com"], **{f"{team}{number}": [] for number in range(12)}}
+    memory.rows = {name: Row("x", Access(gates=((team,),)), scope=name) for name in ("one", "two")}
+    assert [scheduled().succeeded for _ in range(2)] == [True, True]
+    assert (sorted(sluice.titles("x", "--as", "ann@example.com")), lanes) == (["one", "two"], {"crawl", "index"})

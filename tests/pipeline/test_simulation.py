@@ -5,7 +5,7 @@ import os
 import pytest
 from msgspec.structs import replace
 
-from sluice.pipeline import gates, index, permissions
+from sluice.pipeline import gates, index, overflow, permissions
 from sluice.pipeline.job import Job
 from tests.support.chaos import MISHAPS
 from tests.support.memory import Memory
@@ -15,8 +15,10 @@ SEEDS = range(int(os.environ.get("TEST_SEEDS", "2")))
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_the_index_converges_nothing_returns_and_nobody_sees_what_they_may_not(cluster, memory, seed):
+def test_the_index_converges_nothing_returns_and_nobody_sees_what_they_may_not(cluster, memory, seed, monkeypatch):
     memory.page_size = 3
+    if seed % 2:  # As if the source had very many scopes.
+        monkeypatch.setattr(overflow, "MAX_GATHERED", 0)
     simulation = Simulation(cluster, memory, seed)
     simulation.play()
     assert set(simulation.chaos.happened) == MISHAPS

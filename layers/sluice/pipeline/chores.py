@@ -43,6 +43,8 @@ def _adopt(job: Job, after: str | None) -> Pages:
         unknown, strays = [], []
         for name, (item, scope) in page.items():
             entry, key = known.setdefault(item, Entry(item, scope)), None if name == job.documents.id_of(item) else name
+            if entry.understudy and entry.key == key:
+                continue  # A slower attempt still found the key taken. Promoting the item mends its entry.
             if not entry.live:
                 unknown.append(Change(replace(entry, key=key)))
                 entry.live, entry.key = True, key

@@ -27,8 +27,8 @@ def cursor_notes(cluster: Cluster, run: Run, stamp: int = 0) -> Notes:
 
 def cursors_of(cluster: Cluster, run: Run) -> Cursors:
     with suppress(PayloadLost):  # Without them everything is listed, which is slower but as right.
-        if run.cursors:
-            return cursor_notes(cluster, run).read([run.cursors], Cursors)[0]
+        if run.cursor_note:
+            return cursor_notes(cluster, run).read([run.cursor_note], Cursors)[0]
     return Cursors()
 
 
@@ -43,12 +43,12 @@ def leave_cursors(job: Job, beside: str = "") -> None:
     if run.mode == "permissions" or (run.options.sweep and run.lists_changes):
         void |= run.incomplete
     new = replace(new, current=_without(new.current, void), held=_without(new.held, void))
-    job.effects.cursors = run.cursors
+    job.effects.cursor_note = run.cursor_note
     if new != old:
         # Not the one in force, for this attempt may yet lose to another.
-        cursor_notes(cluster, run, stamp_of(run.cursors) if run.cursors else run.first_stamp).delete_earlier()
+        cursor_notes(cluster, run, stamp_of(run.cursor_note) if run.cursor_note else run.first_stamp).delete_earlier()
         notes = cursor_notes(cluster, run, job.stamp)
-        job.effects.cursors = notes.add(new)
+        job.effects.cursor_note = notes.add(new)
         notes.save()
 
 

@@ -39,7 +39,7 @@ class Effects:
     halt: bool = False
     finish: bool = False
     # These count only with `finish`.
-    cursors: str | None = None  # Their note. A run that is ended by force leaves none, so the next lists everything.
+    cursor_note: str | None = None  # A run that is ended by force leaves none, so the next lists everything.
     is_retriable: bool = False  # Items failed that the cursors have passed, so only a whole listing tries them again.
 
     def apply(self, run: Run, now: float) -> None:
@@ -75,7 +75,7 @@ class Effects:
         began = datetime.fromtimestamp(int(run.started), UTC)
         run.history = [Past(began, round(now - run.started, 1), report.counts, report.succeeded), *run.history[:9]]
         run.finished = run.last_finished = now
-        run.tasks, run.gathered, run.filed, run.cursors = {}, Gathered(), [], self.cursors
+        run.tasks, run.gathered, run.filed, run.cursor_note = {}, Gathered(), [], self.cursor_note
         if report.succeeded:
             run.last_success = now
         if run.has_read_all and not run.retry_of:

@@ -48,6 +48,10 @@ class Job:
         """Those in which an item's absence proves nothing."""
         return self.run.incomplete | self.gathered.fed
 
+    def clear_notes(self) -> None:
+        """At a run's end. Another attempt would need the filed ones, so the next run clears them."""
+        self.notes.delete_earlier(but=self.run.filed)
+
     def next_chore(self, needed: Mapping[str, object]) -> str | None:
         return next((name for name, is_needed in needed.items() if is_needed and name not in self.run.chores), None)
 

@@ -16,6 +16,7 @@ from sluice.sources.folder import path_of
 from sluice.store.cluster import Cluster, Refused
 from sluice.store.documents import Body, Documents
 from sluice.store.ledger import Ledger
+from sluice.store.notes import Notes
 from sluice.store.runs import MODES, Run, all_runs, run_record
 from sluice.store.shape import is_live, with_gates
 
@@ -66,7 +67,7 @@ def retire(job: Job) -> None:
 
 
 def erase(cluster: Cluster, old: Run) -> Iterator[int]:
-    """A source's documents, ledger, cursors and runs. Yields the size of each page."""
+    """A source's documents, ledger, notes and runs. Yields the size of each page."""
     stamp = max(run_record(cluster, old.key, mode).update(_stop) for mode in MODES)
     with _documents_of(cluster, old) as documents:
         for page in documents.items(None):
@@ -74,7 +75,9 @@ def erase(cluster: Cluster, old: Run) -> Iterator[int]:
             yield len(page)
     Ledger(cluster, old.key, lineage="").forget_lost_indexes(stamp)
     for mode in MODES:
-        cursor_notes(cluster, replace(old, mode=mode), stamp).delete_earlier()
+        run = replace(old, mode=mode)
+        for notes in (Notes(cluster, run.key, stamp), cursor_notes(cluster, run, stamp)):
+            notes.delete_earlier()
         run_record(cluster, old.key, mode).update(Run.forget)
 
 

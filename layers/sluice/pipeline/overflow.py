@@ -11,7 +11,7 @@ MAX_GATHERED = 100
 
 def put_aside(job: Job) -> None:
     run, effects = job.run, job.effects
-    if run.gathered.size > MAX_GATHERED and not effects.finish:
+    if run.gathered.size > MAX_GATHERED and job.task.lane == "crawl":  # On AWS not every lane may write notes.
         effects.filing = Filing(len(run.filed), job.notes.add(run.gathered), run.gathered)
     crawling = [task for task in effects.tasks if task.lane == "crawl"]
     if len(crawling) > MAX_TASKS:

@@ -44,6 +44,8 @@ def review(job: Job) -> None:
         "apply": scan.role and not run.halted,
     }
     if chore := job.next_chore(needed):
+        if chore == "apply":  # Back into the record, because on AWS the acl lane may read no notes.
+            job.effects.gathered.directories = job.gathered.directories
         job.begin_chore(chore)
         return
     job.effects.finish = True
@@ -52,7 +54,7 @@ def review(job: Job) -> None:
     job.effects.report.documents = documents if scan.has_documents else None
     if run.chores:
         job.ledger.refresh()
-        job.notes.delete_earlier()
+        job.clear_notes()
 
 
 def regate(job: Job, after: str | None) -> Iterator[str]:
@@ -95,7 +97,7 @@ def apply(job: Job) -> None:
     """The acl lane's one stage."""
     members: dict[str, set[str]] = {}
     fallbacks: dict[str, str] = {}
-    for key in sorted(job.gathered.directories):
+    for key in sorted(job.run.gathered.directories):
         part = job.blob(key, Directory)
         fallbacks |= part.fallbacks
         for group, names in part.members.items():

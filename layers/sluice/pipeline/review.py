@@ -80,4 +80,4 @@ def _finish(job: Job, documents: int) -> None:
     report.dropped = sample(nominees.dropped(job.run)) if job.config.add_key else {}
     leave_cursors(job)
     job.ledger.forget_lost_indexes(job.stamp)
-    job.notes.delete_earlier()
+    job.clear_notes()

@@ -66,7 +66,7 @@ def start(runtime: Runtime, source: str, options: Options, *, resume: bool, mode
         fresh.started, fresh.project = now, runtime.project.name if runtime.project else ""
         fresh.location, fresh.is_restricted = config.scan.location or source, config.is_restricted
         if (last := content if mode == "trial" else run).lineage == lineage:
-            fresh.cursors, fresh.failed_sweeps = last.cursors, last.failed_sweeps
+            fresh.cursor_note, fresh.failed_sweeps = last.cursor_note, last.failed_sweeps
             fresh.retry_of = run.id if options.retry and is_sound else None
             fresh.last_sweep = last.last_sweep if last.reading == reading else 0
         fresh.mode, fresh.reading, fresh.rule = mode, reading, config.rule_digest

@@ -84,4 +84,4 @@ def review(job: Job) -> None:
         {name: tally.reasons.get(outcome, {}).get(name, 0) for name, outcome in _VERDICTS.items()}
     )
     trial.forget_lost_indexes(job.stamp)  # What earlier dry runs noted.
-    return job.notes.delete_earlier()
+    return job.clear_notes()

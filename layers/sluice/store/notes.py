@@ -53,10 +53,12 @@ class Notes:
             raise PayloadLost(f"a task's input is missing from {self._index}") from None
         return [msgspec.json.decode(zlib.decompress(b"".join(map(b64decode, n))), type=shape) for n in notes]
 
-    def delete_earlier(self) -> None:
+    def delete_earlier(self, but: Sequence[str] = ()) -> None:
+        spared = {part for key in but for part in self._part_ids(key)}
         query = [*matching(kind="note", owner=self._owner), {"range": {"stamp": {"lt": self._stamp}}}]
         for hits in self._cluster.pages(self._index, {"bool": {"filter": query}}, "id", fields=False):
-            write_or_raise(self._cluster, self._index, (Write(hit["_id"], self._stamp) for hit in hits))
+            deletions = (Write(hit["_id"], self._stamp) for hit in hits if hit["_id"] not in spared)
+            write_or_raise(self._cluster, self._index, deletions)
 
     def _part_ids(self, key: str) -> list[str]:
         return [f"note-{self._owner}-{key}-{part}" for part in range(int(key.rpartition("-")[2]))]

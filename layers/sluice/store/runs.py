@@ -2,7 +2,7 @@
 
 from collections import Counter
 from datetime import datetime
-from operator import or_, sub
+from operator import or_
 from typing import Any, Literal
 
 from msgspec import Struct, convert, field
@@ -94,7 +94,9 @@ class Gathered(Struct, omit_defaults=True):
 
     def __sub__(self, filed: "Gathered") -> "Gathered":
         moved = {scope: cursor for scope, cursor in self.cursors.items() if cursor != filed.cursors.get(scope, ...)}
-        return Gathered(moved, *map(sub, astuple(self)[1:], astuple(filed)[1:]))
+        return Gathered(
+            moved, self.fed - filed.fed, self.directories - filed.directories, self.listings - filed.listings
+        )
 
 
 class Past(Struct):
@@ -141,7 +143,7 @@ class Run(Struct, omit_defaults=True):
     kept: int = 0  # Visits that count against the source's limit on items.
     report: Report = field(default_factory=Report)
 
-    cursors: str | None = None  # Their note.
+    cursor_note: str | None = None
     last_sweep: float = 0
     failed_sweeps: int = 0  # In a row.
     reading: str = ""  # The settings that the cursors were reached with.

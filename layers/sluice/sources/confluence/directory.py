@@ -15,7 +15,7 @@ from sluice.sources.confluence.api import Api
 from sluice.sources.confluence.paging import Position
 from sluice.sources.confluence.restrictions import Names
 from sluice.sources.confluence.shapes import Space, User
-from sluice.sources.vendor import MAX_NAMED
+from sluice.sources.vendor import some_of
 from sluice.sources.vendor_api import Rejected
 from sluice.sources.vendor_members import Supplied
 
@@ -72,7 +72,7 @@ class Reader(ABC):
         if nameless := sorted(self._nameless):
             self.notice(
                 f"no email address is visible for {len(nameless):,} of the accounts, so their holders find nothing: "
-                f"{', '.join(nameless[:MAX_NAMED])}{', …' * (len(nameless) > MAX_NAMED)}. "
+                f"{some_of(nameless)}. "
                 "Add rows such as `account:ID,ann@example.com` to membersFile."
             )
         self._found.steps = batches(msgspec.to_builtins(self._errands), ERRANDS_PER_STEP)

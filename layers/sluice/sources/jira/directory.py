@@ -14,7 +14,7 @@ from sluice.sources.jira.client import Denied, Jira, Position
 from sluice.sources.jira.holders import LICENSED, Holder, Principals
 from sluice.sources.jira.settings import JiraScan
 from sluice.sources.jira.shapes import Group, Project, User
-from sluice.sources.vendor import MAX_NAMED
+from sluice.sources.vendor import some_of
 from sluice.sources.vendor_members import Supplied
 from sluice.sources.vendor_settings import ALL
 
@@ -170,7 +170,7 @@ class DirectoryReader:
         if nameless:
             self._found.notices.append(
                 f"Jira hides the email address of {len(nameless):,} active accounts, whose people find only what "
-                f"everyone may; give each a row in membersFile: {', '.join(nameless[:MAX_NAMED])}"
+                f"everyone may; give each a row in membersFile: {some_of(nameless)}"
             )
 
     def _define(self, group: Holder, members: Iterable[Holder], project: str = "") -> None:
