@@ -15,7 +15,7 @@ from sluice.store.cluster import Cluster
 
 PEERS = {"Bare loop": "bare_loop.py", "Crawlee": "crawlee_peer.py", "Scrapy": "scrapy_peer.py"}
 RECRAWL = "Sluice, unchanged"
-WARM_UP_ROUNDS = 4  # The JVM is several times slower until it has compiled its hot paths.
+WARM_UP_ROUNDS = 12  # Until the JVM has compiled its hot paths, its compiler takes much of one core.
 
 
 def run_peer(name: str, site: str, cluster: Cluster) -> tuple[Timing, int]:

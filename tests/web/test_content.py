@@ -146,3 +146,7 @@ def test_audiences_come_from_the_meta_tag_or_else_the_longest_path(sluice, site)
     sluice.crawl(site.url, "--audience", "expert=/x", "--audience", "both=/x/open")
     assert set(sluice.titles("topic", "--audience", "expert")) == {"/x/deep", "/x/open/faq", "/tagged"}
     assert set(sluice.titles("topic", "--audience", "normal")) == {"/", "/x/open/faq"}
+
+
+def test_the_labels_of_a_drawing_stay_apart():
+    assert Page("<svg><text>in<tspan>put</tspan></text><text>output</text></svg>").text() == "input output"

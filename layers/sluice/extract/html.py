@@ -25,11 +25,16 @@ _NEVER_TEXT = "script style template noscript iframe noembed noframes title"
 _BLOCKS = (
     "address article aside blockquote br button caption center dd details dialog div dl dt fieldset "
     "figcaption figure footer form h1 h2 h3 h4 h5 h6 header hgroup hr img input legend li main menu nav ol "
-    "option p pre rt section select summary svg table td text textarea th tr ul"
+    "option p pre rt section select summary svg table td textarea th tr ul"
 )
 _NEVER_TEXT_TAGS, _BLOCK_TAGS = frozenset(_NEVER_TEXT.split()), frozenset(_BLOCKS.split())
-_NOTABLE_BLOCKS = frozenset({"nav", "header", "footer", "h1", "input"})
-_OF_INTEREST = _BLOCK_TAGS | _NEVER_TEXT_TAGS | {"a", "meta", "base", "link", "area", "frame"}
+_LINKING_TAGS = frozenset({"a", "base", "link", "area", "frame"})
+_NOTABLE_BLOCKS = frozenset({"nav", "header", "footer", "svg", "h1", "input"})
+# By the parser's number, which is quicker to read than a name.
+_OF_INTEREST = {
+    node.tag_id: node.tag
+    for node in map(LexborHTMLParser("").create_node, _BLOCK_TAGS | _NEVER_TEXT_TAGS | _LINKING_TAGS | {"meta"})
+}
 _SELF_CLOSED = re.compile(r"<(script|style|title|iframe|textarea|noscript|template)\b([^<>]*)/>", re.I)
 # These describe the software or the request. Tokens would also make every visit look like a change.
 _MACHINE_META = re.compile(
@@ -58,7 +63,7 @@ class Page:
         self._heading: LexborNode | None = None
         self._blocks: list[LexborNode] = []
         self._unseen: list[LexborNode] = []
-        self._lacks = {"nav", "header", "footer"}
+        self._lacks = {"nav", "header", "footer", "svg"}
         self._walk()
 
     @property
@@ -77,7 +82,7 @@ class Page:
 
     def text(self, include: Sequence[str] = DEFAULT_INCLUDE, exclude: Sequence[str] = DEFAULT_EXCLUDE) -> str:
         """The words of the included elements, each once. This consumes the page."""
-        for block in self._blocks:
+        for block in self._blocks + ([] if "svg" in self._lacks else self._tree.tags("text")):
             _insert_before(block, b" ")
             _insert_after(block, b" ")
         if not self.title and self._heading:
@@ -105,8 +110,9 @@ class Page:
 
     def _walk(self) -> None:
         # One pass in Python takes half the time that a CSS query for the block tags alone does.
+        name_of = _OF_INTEREST.get
         for node in self._tree.root.traverse() if self._tree.root else ():
-            if (tag := node.tag) not in _OF_INTEREST:
+            if (tag := name_of(node.tag_id)) is None:
                 continue
             if tag == "a":
                 self._add_link(node.attributes, "href")
