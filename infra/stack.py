@@ -37,17 +37,17 @@ class SluiceStack(Stack):
         alarms.watch_consumer(acl, acl.tasks, acl.function)
         alarms.watch_consumer(extractor, extractor.tasks, extractor.function)
         alarms.watch_api(api.id)
+        functions = [scheduler.function, indexer.function, acl.function, extractor.function, api.search, api.apikey]
         if plan.loaded.exports or plan.targets:
             exporter = Exporter(self, shared, scheduler, setup)
             alarms.watch_errors(exporter, exporter.function, "An export or a file target failed")
+            functions.append(exporter.function)
             CfnOutput(self, "ExportBucket", value=exporter.bucket.bucket_name)
         for config in plan.sources.values():
             SourceStack(self, shared, config, scheduler, alarms).node.add_dependency(
                 scheduler, acl.tasks, extractor.tasks
             )
-        Dashboard(
-            self, plan, [scheduler.function, indexer.function, acl.function, extractor.function, api.search, api.apikey]
-        )
+        Dashboard(self, plan, functions)
 
         CfnOutput(self, "OpenSearchUrl", value=storage.url)
         CfnOutput(self, "AlarmTopic", value=alarms.topic.topic_arn)
