@@ -1,16 +1,14 @@
 """Scheduled runs, which list only what has changed since their cursors."""
 
 import time
-from pathlib import Path
 
 import pytest
 
-from sluice.config.load import load
 from sluice.model.access import Access
 from sluice.pipeline import overflow, worker
 from sluice.pipeline.job import Job
-from sluice.runtime.local import runner
-from sluice.store.runs import MODES, Options, run_record
+from sluice.store.runs import MODES, run_record
+from tests.support import driving
 from tests.support.command import command, configure
 from tests.support.memory import Row
 
@@ -18,18 +16,9 @@ HOUR = 3600
 
 
 @pytest.fixture
-def sources(memory):
+def scheduled(cluster, memory):
     configure(docs={"type": "memory"})
-    return load(Path("indexer.yaml"), {}).sources
-
-
-@pytest.fixture
-def scheduled(cluster, sources):
-    def run():
-        reports = [runner.sync(cluster, sources, None, Options(), mode, print, lambda *_: None) for mode in MODES]
-        return reports[-1]["docs"]
-
-    return run
+    return lambda: [driving.scheduled(cluster, mode) for mode in MODES][-1]
 
 
 def notes_in(cluster):
@@ -80,9 +69,9 @@ def test_lost_cursors_mean_a_whole_listing(sluice, cluster, memory, scheduled):
     assert set(sluice.documents()) == set(memory.rows)
 
 
-def test_an_item_that_fails_in_a_sweep_is_tried_after_an_hour_and_then_after_two(cluster, memory, sources, scheduled):
+def test_an_item_that_fails_in_a_sweep_is_tried_after_an_hour_and_then_after_two(cluster, memory, scheduled):
     def tries_after(seconds):
-        record = run_record(cluster, sources["docs"].key)
+        record = run_record(cluster, driving.sources()["docs"].key)
         record.update(lambda run: setattr(run, "last_sweep", time.time() - seconds))
         report = scheduled()
         assert bool(report.failed) != any("sluice retry" in notice for notice in report.notices)

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from tests.sources.driving import ask, scheduled
 from tests.sources.jira.helpers import cloud, data_center, finds
 from tests.support.command import command, configure
+from tests.support.driving import ask, scheduled
 from tests.worlds.jira.server import error
 
 

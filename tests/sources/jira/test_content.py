@@ -3,9 +3,9 @@
 import pytest
 
 from sluice.sources.jira.text import text_of
-from tests.sources.driving import ask, scheduled
 from tests.sources.jira.helpers import cloud, data_center
 from tests.support.command import configure
+from tests.support.driving import ask, scheduled
 from tests.support.servers import Answer
 from tests.worlds.jira.server import Jira
 

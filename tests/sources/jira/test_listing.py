@@ -9,9 +9,9 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from sluice.errors import SourceDown, SourceError
-from tests.sources.driving import ask, scheduled
 from tests.sources.jira.helpers import at_search, cloud, data_center, finds
 from tests.support.command import configure
+from tests.support.driving import ask, scheduled
 from tests.support.servers import Answer
 from tests.worlds.jira.jql import Indexed
 from tests.worlds.jira.server import error

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from tests.sources.driving import scheduled
 from tests.sources.jira.helpers import cloud, data_center, finds
 from tests.support.command import configure
+from tests.support.driving import scheduled
 
 
 @data_center

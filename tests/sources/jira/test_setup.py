@@ -8,9 +8,9 @@ import pytest
 from jsonschema import Draft4Validator
 
 from sluice.errors import SourceDown, UsageError
-from tests.sources.driving import ask, sources
 from tests.sources.jira.helpers import SHARED, cloud, data_center, finds
 from tests.support.command import configure
+from tests.support.driving import ask, sources
 from tests.worlds.jira import WORLDS
 from tests.worlds.jira.server import ROUTES, TOKEN, Jira
 

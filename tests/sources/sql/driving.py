@@ -1,19 +1,10 @@
 """Ways to run the source: on a schedule, or by itself without a cluster."""
 
-import asyncio
-import os
-from pathlib import Path
-
 import msgspec
 
-from sluice.config.load import load
-from sluice.fetch.budget import Budget
-from sluice.fetch.client import HttpClient
-from sluice.fetch.throttle import Throttler
-from sluice.runtime.local.runner import sync
-from sluice.sources.sql.source import SqlSource
-from sluice.store.runs import Options
+from tests.support import driving
 from tests.support.command import configure
+from tests.support.driving import ask
 
 NOTES = "CREATE TABLE notes (id int PRIMARY KEY, body text, version {})"
 
@@ -23,10 +14,6 @@ def source(query=None, key=None, **scan):
     scan = {"connection": "TEST_DB", "id": "id", "rowVersion": "version", "content": "body"} | relation | scan
     access = {} if "rowAccess" in scan else {"access": "everyone"}
     configure(query, docs={"type": "sql", "scan": scan} | access | ({"addKey": key} if key else {}))
-
-
-def sources():
-    return load(Path("indexer.yaml"), {}).sources
 
 
 def fill(database, count, kind="bigint"):
@@ -44,20 +31,9 @@ def stored(database):
 
 def scheduled(cluster):
     """A run that lists only changes, unless a sweep is due. Returns the counts that are not zero."""
-    report = sync(cluster, sources(), None, Options(), "content", print, lambda *_: None)["docs"]
+    report = driving.scheduled(cluster)
     assert report.problems == []
     return {outcome: count for outcome, count in report.counts.items() if count}
-
-
-def ask(work):
-    config, budget = sources()["docs"], Budget()
-
-    async def run():
-        throttler = Throttler(config.query, lambda change: change(budget), "test")
-        async with HttpClient(config, os.environ.__getitem__, throttler) as http:
-            return await work(SqlSource(config, http))
-
-    return asyncio.run(run())
 
 
 def _carried(value):

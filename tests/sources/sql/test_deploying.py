@@ -5,7 +5,8 @@ import pytest
 from infra.layers import build_package_layer, extra_parts
 from infra.toolchain import PREFIX
 from sluice.sources.sql.settings import SqlScan
-from tests.sources.sql.driving import source, sources
+from tests.sources.sql.driving import source
+from tests.support.driving import sources
 
 
 @pytest.mark.parametrize(

@@ -12,8 +12,9 @@ from sluice.errors import SourceDown, SourceError, UsageError
 from sluice.model.content import Failed
 from sluice.model.keying import AddKey, add_key
 from sluice.sources.sql.database import Database
-from tests.sources.sql.driving import NOTES, ask, fetched, fill, ids, listed, source, sources
+from tests.sources.sql.driving import NOTES, ask, fetched, fill, ids, listed, source
 from tests.support.command import command
+from tests.support.driving import sources
 
 
 def test_values_arrive_intact_and_can_be_searched_and_filtered(sluice, pg):

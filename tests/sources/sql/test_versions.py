@@ -13,7 +13,8 @@ from sluice.sources.sql import database as connecting
 from sluice.sources.sql.dialects import DIALECTS
 from sluice.sources.sql.queries import Queries
 from sluice.sources.sql.source import SqlSource
-from tests.sources.sql.driving import NOTES, ask, fill, ids, indexed, listed, scheduled, source, sources, stored
+from tests.sources.sql.driving import NOTES, ask, fill, ids, indexed, listed, scheduled, source, stored
+from tests.support.driving import sources
 
 
 @pytest.fixture
