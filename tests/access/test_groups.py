@@ -10,7 +10,7 @@ import pytest
 from sluice.config.load import load
 from sluice.model.access import Access
 from sluice.model.directory import Directory
-from sluice.pipeline import index
+from sluice.pipeline import chores, index, permissions
 from sluice.pipeline.identity import confirm
 from sluice.pipeline.payloads import Changes
 from sluice.pipeline.runtime import Runtime
@@ -258,6 +258,25 @@ class TestOwnPermissions:
         monkeypatch.setattr(index, "index", overtaken)
         sluice.sync()
         assert (sluice.documents()["memo"]["content"], "memo" in office.seen_by("bob")) == ("edited", False)
+
+    def test_content_that_was_read_during_a_permission_run_does_not_show_what_it_hid(
+        self, office, sluice, memory, monkeypatch
+    ):
+        def overtaken(job, write=index.index):
+            def begun_before_the_read(confirming, after):
+                confirming.run.first_stamp = job.run.first_stamp
+                return permissions.confirm_items(confirming, after)
+
+            if any(change.document for change in job.blob(job.task.payload, Changes).changes):
+                del memory.rows["other"]
+                monkeypatch.setitem(chores._CHORES, "confirm", begun_before_the_read)
+                office.acl_sync()
+            write(job)
+
+        memory.rows["other"].text = "edited"
+        monkeypatch.setattr(index, "index", overtaken)
+        sluice.sync()
+        assert (sluice.documents()["other"]["content"], office.seen_by("bob")) == ("edited", {"memo"})
 
     def test_what_a_broken_listing_did_not_reach_is_hidden_until_it_is_listed(self, office, memory):
         memory.broken_scopes = {"one"}

@@ -84,6 +84,9 @@ def confirm_items(job: Job, after: str | None) -> Iterator[str]:
             return None
         # By the stored item, which under a configured key may have changed since the search.
         access, stamp, revision = listed.get(origin_of(body) or "", unlisted)
+        if access == NOBODY and stamp >= body["sluice"].get("own_at", 0):
+            # It was found to be gone at some time since that stamp, so nothing read until now may show it again.
+            stamp = job.stamp
         return gated(job.config, body, for_stored_text(body, access, revision), stamp)
 
     for page in job.documents.summaries(after):
