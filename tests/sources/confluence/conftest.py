@@ -3,7 +3,7 @@ from functools import partial
 import pytest
 
 from sluice.sources.confluence.source import ConfluenceSource
-from tests.sources import driving
+from tests.support import driving
 from tests.support.command import configure
 from tests.worlds.confluence.cloud import Cloud
 from tests.worlds.confluence.datacenter import DataCenter

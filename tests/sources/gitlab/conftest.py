@@ -2,7 +2,7 @@ import pytest
 
 from sluice.access.groups import Memberships
 from sluice.model.access import principal
-from tests.sources import driving
+from tests.support import driving
 from tests.support.command import configure
 from tests.worlds.base import found_by
 from tests.worlds.gitlab.instance import Grant, Instance

@@ -3,7 +3,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.sources import driving
+from tests.support import driving
 from tests.support.command import configure
 from tests.worlds.base import found_by
 from tests.worlds.sharepoint.cloud import Cloud
